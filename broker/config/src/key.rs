@@ -1,0 +1,106 @@
+//! What a key is, and which values it takes.
+
+use std::fmt;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Key {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub default: Option<&'static str>,
+    pub doc: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Bool,
+    /// A 32-bit whole number, no less than this.
+    Int(i32),
+    /// A 64-bit whole number, no less than this.
+    Long(i64),
+    Text,
+    /// Text with commas between its items.
+    List,
+    OneOf(&'static [&'static str]),
+    /// A list that is not empty, with each item one of these.
+    ListOf(&'static [&'static str]),
+}
+
+#[derive(Debug, thiserror::Error, PartialEq, Eq)]
+pub enum InvalidValue {
+    #[error("expected {0}")]
+    Expected(Kind),
+    #[error("the comment is part of the value: a comment needs a line of its own")]
+    Comment,
+}
+
+impl Kind {
+    /// Checks a value that has no space around it.
+    pub fn check(self, value: &str) -> Result<(), InvalidValue> {
+        let valid = match self {
+            _ if value.contains(" #") || value.contains("\t#") => {
+                return Err(InvalidValue::Comment);
+            }
+            Self::Bool => ["true", "false"].iter().any(|word| value.eq_ignore_ascii_case(word)),
+            Self::Int(min) => value.parse::<i32>().is_ok_and(|number| number >= min),
+            Self::Long(min) => value.parse::<i64>().is_ok_and(|number| number >= min),
+            Self::Text | Self::List => true,
+            Self::OneOf(words) => words.contains(&value),
+            Self::ListOf(words) => {
+                items(value).count() > 0 && items(value).all(|item| words.contains(&item))
+            }
+        };
+        match valid {
+            true => Ok(()),
+            false if value.contains('#') => Err(InvalidValue::Comment),
+            false => Err(InvalidValue::Expected(self)),
+        }
+    }
+
+    /// The `config_type` of DescribeConfigs.
+    pub fn wire_type(self) -> i8 {
+        match self {
+            Self::Bool => 1,
+            Self::Text | Self::OneOf(_) => 2,
+            Self::Int(_) => 3,
+            Self::Long(_) => 5,
+            Self::List | Self::ListOf(_) => 7,
+        }
+    }
+
+    /// The items of `value`, if this is a kind of list.
+    pub fn items(self, value: &str) -> Option<Vec<&str>> {
+        matches!(self, Self::List | Self::ListOf(_)).then(|| items(value).collect())
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Bool => f.write_str("true or false"),
+            Self::Int(min) => write!(f, "a whole number from {min} to {}", i32::MAX),
+            Self::Long(i64::MIN) => f.write_str("a whole number"),
+            Self::Long(min) => write!(f, "a whole number from {min} up"),
+            Self::Text => f.write_str("text"),
+            Self::List => f.write_str("a list"),
+            Self::OneOf([only]) | Self::ListOf([only]) => {
+                write!(f, "{only} (no other value is supported)")
+            }
+            Self::OneOf(words) => f.write_str(&words.join(" or ")),
+            Self::ListOf(words) => write!(f, "one or more of {}", words.join(", ")),
+        }
+    }
+}
+
+pub(crate) fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+/// Reads a value that has passed [`Kind::check`].
+pub(crate) fn number(checked: &str) -> i64 {
+    checked.parse().expect("numbers are checked on the way in")
+}
+
+/// Reads a value that has passed [`Kind::check`].
+pub(crate) fn flag(checked: &str) -> bool {
+    checked.eq_ignore_ascii_case("true")
+}

@@ -1,0 +1,107 @@
+//! The keys of `server.properties`. A node reads them once, when it starts.
+
+use crate::Kind::{Bool, Int, List, ListOf, Long, OneOf, Text};
+use crate::{Key, topic_keys};
+
+macro_rules! keys {
+    ($($constant:ident = $name:literal, $kind:expr, $default:expr, $doc:literal;)*) => {
+        $(#[doc = $doc] pub const $constant: Key = Key { name: $name, kind: $kind, default: $default, doc: $doc };)*
+
+        /// The keys that are not defaults for a topic's settings.
+        pub const OWN: &[Key] = &[$($constant),*];
+    };
+}
+
+keys! {
+    NODE_ID = "node.id", Int(0), Some("1"),
+        "This node's id, unique in the cluster.";
+    BROKER_ID = "broker.id", Int(0), None,
+        "Another name for `node.id`.";
+    CLUSTER_ID = "cluster.id", Text, None,
+        "The cluster that this node must belong to. With it set, the node never forms a new one.";
+    PROCESS_ROLES = "process.roles", ListOf(&["broker", "controller"]), Some("broker,controller"),
+        "A broker holds partitions and serves clients. A controller may vote in the quorum.";
+    BROKER_RACK = "broker.rack", Text, None,
+        "The node's rack or zone. A partition's replicas go to different racks where they can.";
+    LOG_DIRS = "log.dirs", List, None,
+        "The data directory. Only one is supported.";
+    LOG_DIR = "log.dir", List, Some("klamm-data"),
+        "The data directory, if `log.dirs` is not set.";
+
+    LISTENERS = "listeners", List, Some("PLAINTEXT://127.0.0.1:9092"),
+        "Where to listen, as `NAME://HOST:PORT`. An empty host is every interface; port 0 is any free port.";
+    ADVERTISED_LISTENERS = "advertised.listeners", List, None,
+        "Where others reach each listener, if not at the address in `listeners`.";
+    LISTENER_SECURITY_PROTOCOL_MAP = "listener.security.protocol.map", List, None,
+        "Each listener's protocol, as `NAME:PROTOCOL`. Only `PLAINTEXT` is supported.";
+    INTER_BROKER_LISTENER_NAME = "inter.broker.listener.name", Text, None,
+        "The listener that followers fetch from. Unset: `PLAINTEXT`, or else the first.";
+    SECURITY_INTER_BROKER_PROTOCOL = "security.inter.broker.protocol", OneOf(&["PLAINTEXT"]), Some("PLAINTEXT"),
+        "The protocol between brokers.";
+    CONTROLLER_LISTENER_NAMES = "controller.listener.names", List, Some("CONTROLLER"),
+        "The listener for the quorum's traffic. A node that has none takes a free port beside its inter-broker listener.";
+    METRICS_LISTENER = "metrics.listener", Text, None,
+        "`HOST:PORT` for `/healthz`, `/readyz` and `/metrics`.";
+
+    CONTROLLER_QUORUM_VOTERS = "controller.quorum.voters", List, None,
+        "The controllers that may form a new cluster, as `ID@HOST:PORT`. They are seeds too.";
+    CONTROLLER_QUORUM_BOOTSTRAP_SERVERS = "controller.quorum.bootstrap.servers", List, None,
+        "Seeds: controller listeners at which to find the cluster, as `HOST:PORT`.";
+    BROKER_HEARTBEAT_INTERVAL_MS = "broker.heartbeat.interval.ms", Int(10), Some("500"),
+        "How often a node tells the controller that it is alive.";
+    BROKER_SESSION_TIMEOUT_MS = "broker.session.timeout.ms", Int(100), Some("3000"),
+        "How long the controller waits for a heartbeat before it fences a node.";
+    CONTROLLED_SHUTDOWN_ENABLE = "controlled.shutdown.enable", Bool, Some("true"),
+        "Whether a stopping broker hands over its leaderships first.";
+    AUTO_LEADER_REBALANCE_ENABLE = "auto.leader.rebalance.enable", Bool, Some("true"),
+        "Whether the controller returns leadership to each partition's first replica.";
+    LEADER_IMBALANCE_CHECK_INTERVAL_SECONDS = "leader.imbalance.check.interval.seconds", Long(1), Some("300"),
+        "How often it does so.";
+
+    AUTO_CREATE_TOPICS_ENABLE = "auto.create.topics.enable", Bool, Some("true"),
+        "Whether asking for an unknown topic's metadata creates it.";
+    DELETE_TOPIC_ENABLE = "delete.topic.enable", Bool, Some("true"),
+        "Whether topics can be deleted. The controller's value counts.";
+    NUM_PARTITIONS = "num.partitions", Int(1), Some("1"),
+        "The partitions of a topic created without a count.";
+    DEFAULT_REPLICATION_FACTOR = "default.replication.factor", Int(1), Some("1"),
+        "The replicas of a topic created without a replication factor.";
+
+    REPLICA_LAG_TIME_MAX_MS = "replica.lag.time.max.ms", Long(100), Some("30000"),
+        "How long a follower may stay behind before it leaves the ISR.";
+    REPLICA_FETCH_WAIT_MAX_MS = "replica.fetch.wait.max.ms", Int(1), Some("500"),
+        "How long a follower's fetch waits for records.";
+    REPLICA_FETCH_MAX_BYTES = "replica.fetch.max.bytes", Int(1), Some("1048576"),
+        "How much a follower fetches of one partition at a time.";
+    REPLICA_FETCH_RESPONSE_MAX_BYTES = "replica.fetch.response.max.bytes", Int(1), Some("10485760"),
+        "How much a follower fetches in all at a time.";
+    NUM_REPLICA_FETCHERS = "num.replica.fetchers", Int(1), Some("1"),
+        "How many connections a follower fetches over from each leader.";
+    REPLICA_HIGH_WATERMARK_CHECKPOINT_INTERVAL_MS = "replica.high.watermark.checkpoint.interval.ms", Long(1), Some("5000"),
+        "How often high watermarks are saved, if any has moved.";
+
+    LOG_RETENTION_CHECK_INTERVAL_MS = "log.retention.check.interval.ms", Long(1), Some("300000"),
+        "How often old segments are looked for.";
+    LOG_IO_STALL_TIMEOUT_MS = "log.io.stall.timeout.ms", Long(100), Some("30000"),
+        "How long one disk operation may take before the broker gives up its leaderships.";
+    NUM_RECOVERY_THREADS_PER_DATA_DIR = "num.recovery.threads.per.data.dir", Int(1), None,
+        "How many logs are opened or closed at once. Unset: two for each core.";
+    PRODUCER_ID_EXPIRATION_MS = "producer.id.expiration.ms", Int(1), Some("86400000"),
+        "How long a partition remembers an idempotent producer that has stopped writing.";
+
+    SOCKET_REQUEST_MAX_BYTES = "socket.request.max.bytes", Int(1), Some("104857600"),
+        "The largest request. A larger one closes its connection.";
+    FETCH_MAX_BYTES = "fetch.max.bytes", Int(1024), Some("57671680"),
+        "The most records that one fetch returns, unless its first batch is larger.";
+    MAX_REQUEST_PARTITION_SIZE_LIMIT = "max.request.partition.size.limit", Int(1), Some("2000"),
+        "The most partitions in one page of DescribeTopicPartitions.";
+}
+
+/// Every key that `server.properties` can hold, with the defaults for topics' settings.
+pub fn all() -> impl Iterator<Item = &'static Key> {
+    OWN.iter().chain(topic_keys::synonyms())
+}
+
+pub fn find(name: &str) -> Option<&'static Key> {
+    all().find(|key| key.name == name)
+}

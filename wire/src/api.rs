@@ -1,0 +1,108 @@
+//! The table of APIs: each one's key, versions and messages.
+
+use std::ops::RangeInclusive;
+
+use crate::codec::Wire;
+use crate::messages::*;
+
+/// A request, tied to its API and its response.
+pub trait Request: Wire {
+    const API: Api;
+    type Response: Wire;
+}
+
+macro_rules! apis {
+    ($($name:ident = $key:literal, $versions:expr, flexible $flexible:literal,
+       $request:ident -> $response:ident;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Api {
+            $($name = $key,)*
+        }
+
+        impl Api {
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+
+            pub fn from_key(key: i16) -> Option<Self> {
+                match key {
+                    $($key => Some(Self::$name),)*
+                    _ => None,
+                }
+            }
+
+            /// The versions that Klamm speaks, from the lowest that Kafka 4 has.
+            pub fn versions(self) -> RangeInclusive<i16> {
+                match self {
+                    $(Self::$name => $versions,)*
+                }
+            }
+
+            pub(crate) fn is_flexible(self, version: i16) -> bool {
+                match self {
+                    $(Self::$name => version >= $flexible,)*
+                }
+            }
+        }
+
+        $(impl Request for $request {
+            const API: Api = Api::$name;
+            type Response = $response;
+        })*
+
+        /// Each API must agree with the `kafka-protocol` crate, in every version.
+        #[cfg(test)]
+        #[allow(non_snake_case)]
+        mod agrees_with_kafka_protocol {
+            use kafka_protocol::messages as theirs;
+
+            use crate::conformance::check_api;
+            use crate::messages as ours;
+
+            $(#[test]
+            fn $name() {
+                check_api::<ours::$request, theirs::$request>();
+            })*
+        }
+    };
+}
+
+apis! {
+    Produce = 0, 3..=13, flexible 9, ProduceRequest -> ProduceResponse;
+    Fetch = 1, 4..=18, flexible 12, FetchRequest -> FetchResponse;
+    ListOffsets = 2, 1..=10, flexible 6, ListOffsetsRequest -> ListOffsetsResponse;
+    Metadata = 3, 0..=13, flexible 9, MetadataRequest -> MetadataResponse;
+    FindCoordinator = 10, 0..=6, flexible 3, FindCoordinatorRequest -> FindCoordinatorResponse;
+    ApiVersions = 18, 0..=4, flexible 3, ApiVersionsRequest -> ApiVersionsResponse;
+    CreateTopics = 19, 2..=7, flexible 5, CreateTopicsRequest -> CreateTopicsResponse;
+    DeleteTopics = 20, 1..=6, flexible 4, DeleteTopicsRequest -> DeleteTopicsResponse;
+    InitProducerId = 22, 0..=5, flexible 2, InitProducerIdRequest -> InitProducerIdResponse;
+    OffsetForLeaderEpoch = 23, 2..=4, flexible 4,
+        OffsetForLeaderEpochRequest -> OffsetForLeaderEpochResponse;
+    DescribeConfigs = 32, 1..=4, flexible 4, DescribeConfigsRequest -> DescribeConfigsResponse;
+    CreatePartitions = 37, 0..=3, flexible 2, CreatePartitionsRequest -> CreatePartitionsResponse;
+    IncrementalAlterConfigs = 44, 0..=1, flexible 1,
+        IncrementalAlterConfigsRequest -> IncrementalAlterConfigsResponse;
+    DescribeCluster = 60, 0..=2, flexible 0, DescribeClusterRequest -> DescribeClusterResponse;
+    DescribeTopicPartitions = 75, 0..=0, flexible 0,
+        DescribeTopicPartitionsRequest -> DescribeTopicPartitionsResponse;
+}
+
+impl Api {
+    pub fn key(self) -> i16 {
+        self as i16
+    }
+
+    /// The versions that ApiVersions lists. Produce is listed from 0, though served from 3, because
+    /// librdkafka before 2.11.1 silently stops compressing otherwise.
+    pub fn advertised_versions(self) -> RangeInclusive<i16> {
+        match self {
+            Self::Produce => 0..=*self.versions().end(),
+            _ => self.versions(),
+        }
+    }
+
+    /// ApiVersions keeps the classic response header, so that a client can read it before the two
+    /// sides have agreed on anything.
+    pub(crate) fn has_flexible_response_header(self, version: i16) -> bool {
+        self != Self::ApiVersions && self.is_flexible(version)
+    }
+}

@@ -1,0 +1,157 @@
+//! The four codecs, in the framings that Kafka's clients use.
+
+use std::cell::{Cell, RefCell};
+use std::io::{self, Read, Write};
+
+use lz4_flex::frame::{BlockMode, BlockSize, FrameDecoder, FrameEncoder, FrameInfo};
+use zstd::zstd_safe::{DCtx, ResetDirective};
+
+use super::BatchError;
+
+/// The most that one batch may decompress to.
+pub const MAX_DECOMPRESSED_BYTES: usize = 128 << 20;
+/// A thread keeps a scratch buffer up to this size for its next batch.
+const MAX_KEPT_BYTES: usize = 4 << 20;
+
+/// Starts snappy as Java frames it. Two version numbers follow, then blocks with their lengths.
+const XERIAL_MAGIC: &[u8] = b"\x82SNAPPY\0";
+const XERIAL_VERSIONS: [u8; 8] = [0, 0, 0, 1, 0, 0, 0, 1];
+const XERIAL_BLOCK_BYTES: usize = 32 << 10;
+/// No snappy element yields more than 64 bytes, and those take at least three.
+const MAX_SNAPPY_RATIO: usize = 22;
+
+thread_local! {
+    static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+    static ZSTD: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Compression {
+    #[default]
+    None = 0,
+    Gzip = 1,
+    Snappy = 2,
+    Lz4 = 3,
+    Zstd = 4,
+}
+
+impl Compression {
+    pub const ALL: [Self; 5] = [Self::None, Self::Gzip, Self::Snappy, Self::Lz4, Self::Zstd];
+
+    /// Lends `read` the decompressed form of `input`.
+    pub(super) fn with_decompressed<T>(
+        self,
+        input: &[u8],
+        read: impl FnOnce(&[u8]) -> T,
+    ) -> Result<T, BatchError> {
+        let decompress = match self {
+            Self::None => return Ok(read(input)),
+            Self::Gzip => gunzip,
+            Self::Snappy => unsnappy,
+            Self::Lz4 => unlz4,
+            Self::Zstd => unzstd,
+        };
+        let mut output = SCRATCH.take();
+        output.clear();
+        decompress(input, &mut output).map_err(|error| match error.kind() {
+            io::ErrorKind::FileTooLarge => BatchError::DecompressedTooLarge,
+            _ => BatchError::Decompression(error.to_string()),
+        })?;
+        let result = read(&output);
+        if output.capacity() <= MAX_KEPT_BYTES {
+            SCRATCH.set(output);
+        }
+        Ok(result)
+    }
+
+    pub(super) fn compress(self, input: Vec<u8>) -> Vec<u8> {
+        let compressed = match self {
+            Self::None => return input,
+            Self::Gzip => gzip(&input),
+            Self::Snappy => snappy(&input),
+            Self::Lz4 => lz4(&input),
+            Self::Zstd => zstd::bulk::compress(&input, zstd::DEFAULT_COMPRESSION_LEVEL),
+        };
+        compressed.expect("compressing from memory to memory cannot fail")
+    }
+}
+
+fn read_bounded(decoder: impl Read, output: &mut Vec<u8>) -> io::Result<()> {
+    decoder.take(MAX_DECOMPRESSED_BYTES as u64 + 1).read_to_end(output)?;
+    check_size(output.len())
+}
+
+fn check_size(decompressed: usize) -> io::Result<()> {
+    if decompressed > MAX_DECOMPRESSED_BYTES {
+        Err(io::ErrorKind::FileTooLarge.into())
+    } else {
+        Ok(())
+    }
+}
+
+fn gunzip(input: &[u8], output: &mut Vec<u8>) -> io::Result<()> {
+    read_bounded(flate2::bufread::MultiGzDecoder::new(input), output)
+}
+
+fn unlz4(input: &[u8], output: &mut Vec<u8>) -> io::Result<()> {
+    read_bounded(FrameDecoder::new(input), output)
+}
+
+fn unzstd(input: &[u8], output: &mut Vec<u8>) -> io::Result<()> {
+    ZSTD.with_borrow_mut(|context| {
+        // The previous batch may have failed in the middle of a frame.
+        context.reset(ResetDirective::SessionOnly).map_err(|_| io::ErrorKind::Other)?;
+        read_bounded(zstd::Decoder::with_context(input, context), output)
+    })
+}
+
+/// Java sends framed blocks; librdkafka sends one bare block.
+fn unsnappy(input: &[u8], output: &mut Vec<u8>) -> io::Result<()> {
+    let Some(mut rest) = input.strip_prefix(XERIAL_MAGIC) else {
+        return unsnappy_block(input, output);
+    };
+    rest.read_exact(&mut [0; XERIAL_VERSIONS.len()])?;
+    while !rest.is_empty() {
+        let mut length = [0; 4];
+        rest.read_exact(&mut length)?;
+        let block = rest.split_off(..u32::from_be_bytes(length) as usize);
+        unsnappy_block(block.ok_or(io::ErrorKind::UnexpectedEof)?, output)?;
+    }
+    Ok(())
+}
+
+fn unsnappy_block(block: &[u8], output: &mut Vec<u8>) -> io::Result<()> {
+    let (start, claimed) = (output.len(), snap::raw::decompress_len(block)?);
+    if claimed > block.len() * MAX_SNAPPY_RATIO {
+        return Err(io::Error::other("a snappy block claims more than it can hold"));
+    }
+    check_size(start + claimed)?;
+    output.resize(start + claimed, 0);
+    snap::raw::Decoder::new().decompress(block, &mut output[start..])?;
+    Ok(())
+}
+
+fn gzip(input: &[u8]) -> io::Result<Vec<u8>> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    encoder.write_all(input)?;
+    encoder.finish()
+}
+
+fn snappy(input: &[u8]) -> io::Result<Vec<u8>> {
+    let mut output = [XERIAL_MAGIC, &XERIAL_VERSIONS].concat();
+    let mut encoder = snap::raw::Encoder::new();
+    for block in input.chunks(XERIAL_BLOCK_BYTES) {
+        let block = encoder.compress_vec(block)?;
+        output.extend((block.len() as u32).to_be_bytes());
+        output.extend(block);
+    }
+    Ok(output)
+}
+
+/// Java's decoder refuses blocks that depend on each other.
+fn lz4(input: &[u8]) -> io::Result<Vec<u8>> {
+    let frame = FrameInfo::new().block_mode(BlockMode::Independent).block_size(BlockSize::Max64KB);
+    let mut encoder = FrameEncoder::with_frame_info(frame, Vec::new());
+    encoder.write_all(input)?;
+    Ok(encoder.finish()?)
+}

@@ -1,0 +1,85 @@
+//! Checks our messages against the `kafka-protocol` crate, which is generated from Kafka's schemas.
+
+use std::fmt::Debug;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use bytes::{Bytes, BytesMut};
+use kafka_protocol::protocol::{self as theirs, Decodable, Encodable, HeaderVersion};
+use rand::Rng;
+
+use crate::codec::sample::{Sample, Source};
+use crate::{Api, Request, Wire, decode_body, encode_body};
+
+const SAMPLES: u64 = 100;
+
+pub(crate) fn check_api<Ours, Theirs>()
+where
+    Ours: Request<Response: Sample + Debug + PartialEq> + Sample + Debug + PartialEq,
+    Theirs: theirs::Request<Response: Debug> + Debug,
+{
+    let api = Ours::API;
+    assert_eq!(api.key(), Theirs::KEY);
+    assert_eq!(api.versions(), Theirs::VERSIONS.min..=Theirs::VERSIONS.max);
+    for version in api.versions() {
+        assert_eq!(api.is_flexible(version), Theirs::header_version(version) == 2);
+        let response_header = Theirs::Response::header_version(version);
+        assert_eq!(api.has_flexible_response_header(version), response_header == 1);
+        for seed in 0..SAMPLES {
+            check_message::<Ours, Theirs>(api, Source::new(version, seed));
+            check_message::<Ours::Response, Theirs::Response>(api, Source::new(version, seed));
+        }
+    }
+}
+
+fn check_message<Ours, Theirs>(api: Api, mut source: Source)
+where
+    Ours: Wire + Sample + Debug + PartialEq,
+    Theirs: Decodable + Encodable + Debug,
+{
+    let version = source.version;
+    let ours: Ours = source.any();
+    let bytes = encode_body(api, version, &ours);
+
+    let theirs = Theirs::decode(&mut bytes.clone(), version).unwrap();
+    assert_eq!(fields(&ours), fields(&theirs), "version {version}");
+    let mut their_bytes = BytesMut::new();
+    theirs.encode(&mut their_bytes, version).unwrap();
+    assert_eq!(bytes, their_bytes, "version {version} of {ours:?}");
+    assert_eq!(decode_body::<Ours>(api, version, bytes.clone()).unwrap(), ours);
+
+    if bytes.is_empty() {
+        return;
+    }
+    let position = source.rng.random_range(0..bytes.len());
+    assert!(decode_body::<Ours>(api, version, bytes.slice(..position)).is_err());
+    // A damaged message may or may not decode, but what does decode must be a message.
+    let mut damaged = bytes.to_vec();
+    damaged[position] = source.rng.random();
+    if let Ok(message) = decode_body::<Ours>(api, version, Bytes::from(damaged)) {
+        let again = decode_body::<Ours>(api, version, encode_body(api, version, &message));
+        assert_eq!(again.unwrap(), message);
+    }
+}
+
+/// A message's field names and values, read from its debug form with each side's types and ways
+/// to say "none" taken out. Equal bytes alone would not catch two swapped fields of one type.
+fn fields(message: &impl Debug) -> Vec<String> {
+    let text = format!("{message:?}").replace("unknown_tagged_fields: {}", "");
+    let words =
+        text.split_inclusive(|c| "(){}[],".contains(c)).flat_map(|s| s.split_inclusive(':'));
+    let words = words.filter(|word| !word.ends_with(['(', '{']));
+    let words = words.map(|word| word.trim_matches(|c| ")}[], ".contains(c)));
+    words.filter(|word| !word.is_empty()).map(neutral).collect()
+}
+
+fn neutral(word: &str) -> String {
+    let uuid = u128::from_str_radix(&word.replace('-', ""), 16).ok().filter(|_| word.len() == 36);
+    match (word, uuid) {
+        ("None" | "-1" | "\"\"" | "b\"\"" | "AAAAAAAAAAAAAAAAAAAAAA", _) | (_, Some(0)) => {
+            "none".into()
+        }
+        (_, Some(uuid)) => URL_SAFE_NO_PAD.encode(uuid.to_be_bytes()),
+        _ => word.into(),
+    }
+}

@@ -1,0 +1,143 @@
+//! Kafka's error codes.
+
+use std::fmt;
+
+use crate::codec::{DecodeError, Decoder, Encoder, Wire};
+
+/// The outcome of a request or of one of its items. Codes without a name here pass through intact.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct ErrorCode(pub i16);
+
+macro_rules! error_codes {
+    ($($name:ident = $code:literal $(, $retriable:ident)?;)*) => {
+        impl ErrorCode {
+            $(pub const $name: Self = Self($code);)*
+
+            /// Whether Kafka's clients try again after this error.
+            pub fn is_retriable(self) -> bool {
+                $($(let $retriable = self == Self::$name; if $retriable { return true; })?)*
+                false
+            }
+        }
+
+        impl fmt::Display for ErrorCode {
+            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                match self.0 {
+                    $($code => f.write_str(stringify!($name)),)*
+                    code => write!(f, "error code {code}"),
+                }
+            }
+        }
+    };
+}
+
+error_codes! {
+    UNKNOWN_SERVER_ERROR = -1;
+    NONE = 0;
+    OFFSET_OUT_OF_RANGE = 1;
+    CORRUPT_MESSAGE = 2, retriable;
+    UNKNOWN_TOPIC_OR_PARTITION = 3, retriable;
+    LEADER_NOT_AVAILABLE = 5, retriable;
+    NOT_LEADER_OR_FOLLOWER = 6, retriable;
+    REQUEST_TIMED_OUT = 7, retriable;
+    BROKER_NOT_AVAILABLE = 8;
+    REPLICA_NOT_AVAILABLE = 9, retriable;
+    MESSAGE_TOO_LARGE = 10;
+    COORDINATOR_NOT_AVAILABLE = 15, retriable;
+    INVALID_TOPIC_EXCEPTION = 17;
+    RECORD_LIST_TOO_LARGE = 18;
+    NOT_ENOUGH_REPLICAS = 19, retriable;
+    NOT_ENOUGH_REPLICAS_AFTER_APPEND = 20, retriable;
+    INVALID_REQUIRED_ACKS = 21;
+    INVALID_TIMESTAMP = 32;
+    UNSUPPORTED_VERSION = 35;
+    TOPIC_ALREADY_EXISTS = 36;
+    INVALID_PARTITIONS = 37;
+    INVALID_REPLICATION_FACTOR = 38;
+    INVALID_REPLICA_ASSIGNMENT = 39;
+    INVALID_CONFIG = 40;
+    NOT_CONTROLLER = 41, retriable;
+    INVALID_REQUEST = 42;
+    POLICY_VIOLATION = 44;
+    OUT_OF_ORDER_SEQUENCE_NUMBER = 45;
+    INVALID_PRODUCER_EPOCH = 47;
+    INVALID_TXN_STATE = 48;
+    KAFKA_STORAGE_ERROR = 56, retriable;
+    UNKNOWN_PRODUCER_ID = 59;
+    FETCH_SESSION_ID_NOT_FOUND = 70, retriable;
+    INVALID_FETCH_SESSION_EPOCH = 71, retriable;
+    LISTENER_NOT_FOUND = 72, retriable;
+    TOPIC_DELETION_DISABLED = 73;
+    FENCED_LEADER_EPOCH = 74, retriable;
+    UNKNOWN_LEADER_EPOCH = 75, retriable;
+    UNSUPPORTED_COMPRESSION_TYPE = 76;
+    STALE_BROKER_EPOCH = 77;
+    OFFSET_NOT_AVAILABLE = 78, retriable;
+    INVALID_RECORD = 87;
+    UNKNOWN_TOPIC_ID = 100, retriable;
+    FETCH_SESSION_TOPIC_ID_ERROR = 106, retriable;
+    MISMATCHED_ENDPOINT_TYPE = 114;
+    UNSUPPORTED_ENDPOINT_TYPE = 115;
+}
+
+impl ErrorCode {
+    /// Fails unless this is `NONE`, with the message that came beside the code.
+    pub fn check(self, message: Option<&str>) -> Result<(), ApiError> {
+        match self {
+            Self::NONE => Ok(()),
+            code => Err(ApiError::new(code, message.unwrap_or_default())),
+        }
+    }
+}
+
+impl fmt::Debug for ErrorCode {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{self}({})", self.0)
+    }
+}
+
+impl Wire for ErrorCode {
+    fn encode(&self, output: &mut Encoder) {
+        self.0.encode(output);
+    }
+
+    fn decode(input: &mut Decoder) -> Result<Self, DecodeError> {
+        i16::decode(input).map(Self)
+    }
+}
+
+/// An error as a client sees it: a code, and a sentence that names the cause.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ApiError {
+    pub code: ErrorCode,
+    /// Empty where the code says it all.
+    pub message: String,
+}
+
+impl ApiError {
+    pub fn new(code: ErrorCode, message: impl ToString) -> Self {
+        Self { code, message: message.to_string() }
+    }
+
+    /// The message, as a response carries it.
+    pub fn wire_message(&self) -> Option<crate::Str> {
+        (!self.message.is_empty()).then(|| self.message.as_str().into())
+    }
+}
+
+impl From<ErrorCode> for ApiError {
+    fn from(code: ErrorCode) -> Self {
+        Self { code, message: String::new() }
+    }
+}
+
+impl fmt::Display for ApiError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.message.as_str() {
+            "" => self.code.fmt(f),
+            message => write!(f, "{}: {message}", self.code),
+        }
+    }
+}
+
+impl std::error::Error for ApiError {}
