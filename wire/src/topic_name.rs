@@ -32,9 +32,10 @@ pub fn validate(name: &str) -> Result<(), InvalidTopicName> {
     }
 }
 
-/// The form in which two names must differ: metric names cannot tell `.` from `_`.
-pub fn collision_key(name: &str) -> String {
-    name.replace('.', "_")
+/// Whether two names differ at most in `.` and `_`, which metric names cannot tell apart.
+pub fn collide(a: &str, b: &str) -> bool {
+    let unified = |byte| if byte == b'.' { b'_' } else { byte };
+    a.len() == b.len() && a.bytes().map(unified).eq(b.bytes().map(unified))
 }
 
 /// Whether brokers keep their own state in the topic, so that clients may not write to it.

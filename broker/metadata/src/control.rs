@@ -1,0 +1,149 @@
+//! What nodes ask of the controller, and what it answers.
+//!
+//! The network may lose, delay or repeat any request. Each of a node's own requests is therefore
+//! safe to handle twice, and at any later time.
+
+use std::ops::Range;
+
+use klamm_wire::messages::{
+    CreatePartitionsRequest, CreatePartitionsResponse, CreateTopicsRequest, CreateTopicsResponse,
+    DeleteTopicsRequest, DeleteTopicsResponse, IncrementalAlterConfigsRequest,
+    IncrementalAlterConfigsResponse,
+};
+use klamm_wire::{BrokerEpoch, LeaderEpoch, NodeId, Offset, PartitionId};
+
+use crate::{PartitionEpoch, Registration};
+
+/// A starting node asks for a broker epoch. It is fenced until its first heartbeat.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Register {
+    pub registration: Registration,
+    /// The node's epoch in its own image. A request that was delayed past a later start names an
+    /// old one, and cannot unseat the running process.
+    pub replaces: Option<BrokerEpoch>,
+    /// The epoch in the marker of a clean stop.
+    pub clean_stop: Option<BrokerEpoch>,
+    /// Logs that are missing, damaged or shorter than at that stop.
+    pub damaged: Vec<PartitionId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Heartbeat {
+    pub node: NodeId,
+    pub epoch: BrokerEpoch,
+    /// The version of the last image that the node has acted on.
+    pub applied: u64,
+    /// False asks to be fenced: the node is stopping, or its disk has stalled.
+    pub serving: bool,
+    /// The node's logs of partitions that have no leader.
+    pub logs: Vec<LogReport>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LogReport {
+    pub partition: PartitionId,
+    /// The leaderless epoch in which the log was looked at. It cannot change during that epoch.
+    pub leader_epoch: LeaderEpoch,
+    pub end: LogEnd,
+}
+
+/// Where a log ends. Of two logs, the greater is the more complete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LogEnd {
+    pub last_batch_epoch: Option<LeaderEpoch>,
+    pub offset: Offset,
+}
+
+/// A leader asks to change ISRs.
+///
+/// The outcome arrives as metadata alone: a proposal ends its partition epoch whether it is granted
+/// or not. So a leader that sees the next epoch knows that no copy of it can still take effect.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AlterIsr {
+    pub node: NodeId,
+    pub epoch: BrokerEpoch,
+    pub proposals: Vec<IsrProposal>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IsrProposal {
+    pub partition: PartitionId,
+    pub epoch: PartitionEpoch,
+    /// Each with the epoch in which it caught up. If it has restarted since, it may hold less (KIP-903).
+    pub joining: Vec<(NodeId, BrokerEpoch)>,
+    pub leaving: Vec<NodeId>,
+}
+
+/// A broker asks for a block of producer ids that no one else will get.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ReserveProducerIds;
+
+#[derive(Clone, Copy, Debug, thiserror::Error, PartialEq, Eq)]
+pub enum Refusal {
+    #[error("another process has since registered with this node id")]
+    Superseded,
+    #[error("the node's copy of the metadata is out of date")]
+    Outdated,
+    #[error("a running node with another data directory has this node id")]
+    Duplicate,
+    #[error("this release does not support the cluster's protocol level")]
+    UnsupportedLevel,
+}
+
+/// A request, tied to the reply that it gets unless it is refused.
+pub trait Call: Into<Request> {
+    type Reply;
+
+    /// `None` if the response is of another kind.
+    fn reply(response: Response) -> Option<Result<Self::Reply, Refusal>>;
+}
+
+macro_rules! calls {
+    ($($variant:ident($request:ty) -> $response:ident($reply:ty);)*) => {
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        pub enum Request {
+            $($variant($request),)*
+        }
+
+        $(impl From<$request> for Request {
+            fn from(request: $request) -> Self {
+                Self::$variant(request)
+            }
+        }
+
+        impl Call for $request {
+            type Reply = $reply;
+
+            fn reply(response: Response) -> Option<Result<$reply, Refusal>> {
+                match response {
+                    Response::$response(reply) => Some(Ok(reply)),
+                    Response::Refused(refusal) => Some(Err(refusal)),
+                    _ => None,
+                }
+            }
+        })*
+    };
+}
+
+calls! {
+    Register(Register) -> Registered(BrokerEpoch);
+    Heartbeat(Heartbeat) -> Done(());
+    AlterIsr(AlterIsr) -> Done(());
+    ReserveProducerIds(ReserveProducerIds) -> ProducerIds(Range<i64>);
+    CreateTopics(CreateTopicsRequest) -> CreateTopics(CreateTopicsResponse);
+    DeleteTopics(DeleteTopicsRequest) -> DeleteTopics(DeleteTopicsResponse);
+    CreatePartitions(CreatePartitionsRequest) -> CreatePartitions(CreatePartitionsResponse);
+    AlterConfigs(IncrementalAlterConfigsRequest) -> AlterConfigs(IncrementalAlterConfigsResponse);
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Response {
+    Done(()),
+    Refused(Refusal),
+    Registered(BrokerEpoch),
+    ProducerIds(Range<i64>),
+    CreateTopics(CreateTopicsResponse),
+    DeleteTopics(DeleteTopicsResponse),
+    CreatePartitions(CreatePartitionsResponse),
+    AlterConfigs(IncrementalAlterConfigsResponse),
+}

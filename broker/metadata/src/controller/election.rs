@@ -1,0 +1,199 @@
+//! Who leads a partition, and who may.
+//!
+//! Every change to a partition goes through [`Controller::revise`], which then finds it a leader:
+//!
+//! 1. from the ISR;
+//! 2. else from the eligible replicas, which hold every committed record too;
+//! 3. else, once none is eligible and all the last known members have reported their logs, the one
+//!    with the most complete log. One of them has every committed record, unless as many replicas
+//!    as the minimum ISR have lost data;
+//! 4. else, only if the topic allows unclean elections, the most complete of the active replicas.
+
+use std::collections::BTreeMap;
+
+use klamm_config::TopicConfig;
+use klamm_wire::{BrokerEpoch, DirectoryId, NodeId, PartitionId};
+use tracing::warn;
+
+use super::{Controller, Draft};
+use crate::control::{Heartbeat, LogEnd, LogReport};
+use crate::{Image, Partition, PartitionEpoch, Record, Topic};
+
+impl Partition {
+    pub(super) fn join_isr(&mut self, node: NodeId) {
+        self.eligible.retain(|&other| other != node);
+        self.last_known.retain(|&other| other != node);
+        if !self.isr.contains(&node) {
+            self.isr.push(node);
+        }
+    }
+
+    pub(super) fn leave_isr(&mut self, node: NodeId) {
+        move_member(node, &mut self.isr, &mut self.eligible);
+    }
+
+    /// Notes that a replica outside the ISR may have lost records.
+    pub(super) fn distrust(&mut self, node: NodeId) {
+        move_member(node, &mut self.eligible, &mut self.last_known);
+    }
+
+    /// Returns whether that is another directory than the replica had.
+    pub(super) fn set_directory(&mut self, node: NodeId, directory: DirectoryId) -> bool {
+        let replica = self.replicas.iter_mut().find(|replica| replica.node == node);
+        replica.is_some_and(|replica| {
+            std::mem::replace(&mut replica.directory, directory) != directory
+        })
+    }
+}
+
+fn move_member(node: NodeId, from: &mut Vec<NodeId>, to: &mut Vec<NodeId>) {
+    to.extend(from.extract_if(.., |member| *member == node));
+}
+
+enum Choice {
+    Safe(NodeId),
+    Unclean(NodeId),
+    Wait,
+}
+
+impl Controller {
+    /// Edits a partition, restores the rules of [`Partition`], and records it if it has changed.
+    pub(super) fn revise(
+        &self,
+        draft: &mut Draft,
+        id: PartitionId,
+        edit: impl FnOnce(&mut Partition),
+    ) {
+        let Some((topic, before)) = draft.topic(id.topic).zip(draft.partition(id)) else { return };
+        let config = draft.layers(topic, &self.settings.file).resolve();
+        let mut partition = before.clone();
+        edit(&mut partition);
+
+        let choice = self.choose_leader(draft, id, &partition, &config);
+        partition.leader = match choice {
+            Choice::Safe(leader) | Choice::Unclean(leader) => Some(leader),
+            Choice::Wait => None,
+        };
+        if let Some(leader) = partition.leader {
+            partition.join_isr(leader);
+        }
+        if partition.leader != before.leader {
+            partition.leader_epoch.0 += 1;
+        }
+        if let Choice::Unclean(leader) = choice {
+            warn!(topic = %topic.name, partition = id.index, %leader, "unclean election: committed records may be lost");
+            partition.unclean_election = Some(partition.leader_epoch);
+        }
+        // From here on, records may be committed that these replicas lack.
+        if partition.isr.len() >= partition.min_isr(&config) || matches!(choice, Choice::Unclean(_))
+        {
+            partition.eligible.clear();
+            partition.last_known.clear();
+        }
+        if partition != *before {
+            partition.epoch = PartitionEpoch(before.epoch.0 + 1);
+            draft.push(Record::Partition(id, partition));
+        }
+    }
+
+    pub(super) fn revise_each(
+        &self,
+        draft: &mut Draft,
+        select: impl Fn(&Topic, &Partition) -> bool,
+        edit: impl Fn(PartitionId, &mut Partition),
+    ) {
+        let image = Image::clone(draft);
+        for topic in image.topics() {
+            for (id, _) in topic.partitions().filter(|(_, partition)| select(topic, partition)) {
+                self.revise(draft, id, |partition| edit(id, partition));
+            }
+        }
+    }
+
+    pub(super) fn elect_preferred_leaders(&self, draft: &mut Draft) {
+        let preferred = |partition: &Partition| {
+            partition.nodes().next().filter(|node| partition.isr.contains(node))
+        };
+        self.revise_each(
+            draft,
+            |_, partition| preferred(partition).is_some_and(|node| partition.leader != Some(node)),
+            |_, partition| partition.leader = preferred(partition),
+        );
+    }
+
+    fn choose_leader(
+        &self,
+        image: &Image,
+        id: PartitionId,
+        partition: &Partition,
+        config: &TopicConfig,
+    ) -> Choice {
+        let active: Vec<_> = partition.nodes().filter(|&node| image.is_active(node)).collect();
+        let in_sync =
+            partition.leader.iter().chain(&active).find(|node| partition.isr.contains(node));
+        if let Some(&leader) =
+            in_sync.or_else(|| active.iter().find(|node| partition.eligible.contains(node)))
+        {
+            return Choice::Safe(leader);
+        }
+        // Only a member's log can be judged by its end. Another's may end in a higher epoch, and yet
+        // lack records of a lower one that were committed later.
+        let most_complete =
+            |candidates| self.log_reports.most_complete(image, id, partition, candidates);
+        if let Some(leader) =
+            most_complete(&partition.last_known).filter(|_| partition.eligible.is_empty())
+        {
+            return Choice::Safe(leader);
+        }
+        most_complete(&active)
+            .filter(|_| config.unclean_leader_election)
+            .map_or(Choice::Wait, Choice::Unclean)
+    }
+}
+
+/// What nodes have said about their logs of partitions without a leader.
+#[derive(Default)]
+pub(super) struct LogReports(BTreeMap<(PartitionId, NodeId), (BrokerEpoch, LogReport)>);
+
+impl LogReports {
+    /// Returns the partitions about which the heartbeat says something new.
+    pub(super) fn record(&mut self, image: &Image, heartbeat: &Heartbeat) -> Vec<PartitionId> {
+        let is_news = |report: &&LogReport| {
+            let entry = (heartbeat.epoch, **report);
+            is_current(image, report)
+                && self.0.insert((report.partition, heartbeat.node), entry) != Some(entry)
+        };
+        heartbeat.logs.iter().filter(is_news).map(|report| report.partition).collect()
+    }
+
+    pub(super) fn forget_outdated(&mut self, image: &Image) {
+        self.0.retain(|_, (_, report)| is_current(image, report));
+    }
+
+    /// `None` until every candidate is active and has reported. Ties go to the preferred replica.
+    fn most_complete(
+        &self,
+        image: &Image,
+        id: PartitionId,
+        partition: &Partition,
+        candidates: &[NodeId],
+    ) -> Option<NodeId> {
+        let mut best: Option<(NodeId, LogEnd)> = None;
+        for node in partition.nodes().filter(|node| candidates.contains(node)) {
+            let (epoch, report) = self.0.get(&(id, node))?;
+            if !image.is_active_in(node, *epoch) || !is_current(image, report) {
+                return None;
+            }
+            if best.is_none_or(|(_, end)| report.end > end) {
+                best = Some((node, report.end));
+            }
+        }
+        best.map(|(node, _)| node)
+    }
+}
+
+fn is_current(image: &Image, report: &LogReport) -> bool {
+    (image.partition(report.partition)).is_some_and(|partition| {
+        partition.leader.is_none() && partition.leader_epoch == report.leader_epoch
+    })
+}

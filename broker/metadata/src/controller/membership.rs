@@ -1,0 +1,140 @@
+//! Registration, heartbeats and fencing.
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use klamm_wire::{BrokerEpoch, NodeId};
+use tracing::info;
+
+use super::{Controller, Draft};
+use crate::control::{Heartbeat, Refusal, Register};
+use crate::{Image, Node, NodeState, Record};
+
+impl Controller {
+    pub(super) fn register(
+        &mut self,
+        draft: &mut Draft,
+        request: Register,
+    ) -> Result<BrokerEpoch, Refusal> {
+        let Register { registration, replaces, clean_stop, damaged } = request;
+        let (id, directory) = (registration.id, registration.directory);
+        let previous = draft.node(id);
+        if let Some(node) =
+            previous.filter(|node| node.registration.incarnation == registration.incarnation)
+        {
+            return Ok(node.epoch);
+        }
+        if !registration.levels.contains(&draft.cluster().level) {
+            return Err(Refusal::UnsupportedLevel);
+        }
+        let previous_epoch = previous.map(|node| node.epoch);
+        if replaces != previous_epoch {
+            return Err(Refusal::Outdated);
+        }
+        // A directory is locked while in use, so with the same one the earlier process has ended.
+        if previous.is_some_and(|node| node.is_active() && node.registration.directory != directory)
+        {
+            return Err(Refusal::Duplicate);
+        }
+
+        let (epoch, clean) =
+            (BrokerEpoch(draft.next_version() as i64), clean_stop == previous_epoch);
+        info!(node = %id, %epoch, clean, damaged = damaged.len(), "registering a node");
+        let state = NodeState::Fenced { since: draft.next_version() };
+        draft.push(Record::Node(Node { registration, epoch, state }));
+
+        let damaged = BTreeSet::from_iter(damaged);
+        self.revise_each(
+            draft,
+            |_, partition| partition.is_on(id),
+            |partition_id, partition| {
+                partition.leave_isr(id);
+                let moved = partition.set_directory(id, directory);
+                if moved || !clean || damaged.contains(&partition_id) {
+                    partition.distrust(id);
+                }
+            },
+        );
+        Ok(epoch)
+    }
+
+    pub(super) fn heartbeat(
+        &mut self,
+        draft: &mut Draft,
+        heartbeat: &Heartbeat,
+        now: Instant,
+    ) -> Result<(), Refusal> {
+        let node = current(draft, heartbeat.node, heartbeat.epoch)?.clone();
+        self.last_heard.insert(heartbeat.node, now);
+        let reported = self.log_reports.record(draft, heartbeat);
+        match node.state {
+            NodeState::Active if !heartbeat.serving => self.fence(draft, node, "it asked to be"),
+            NodeState::Fenced { since } if heartbeat.serving && heartbeat.applied >= since => {
+                self.unfence(draft, node);
+            }
+            _ => {}
+        }
+        for partition in reported {
+            self.revise(draft, partition, |_| {});
+        }
+        Ok(())
+    }
+
+    /// Fences a node at once, because the host has found that its port refuses connections. That
+    /// evidence is about one process, so it names the epoch that the node had before the probe.
+    pub fn node_is_down(&mut self, draft: &mut Draft, id: NodeId, epoch: BrokerEpoch) {
+        if let Some(node) = current(draft, id, epoch).ok().filter(|node| node.is_active()).cloned()
+        {
+            self.fence(draft, node, "its port refuses connections");
+        }
+    }
+
+    pub(super) fn expire_sessions(&mut self, draft: &mut Draft, now: Instant) {
+        let is_silent = |node: &&Node| {
+            let heard = self
+                .last_heard
+                .get(&node.id())
+                .map_or(self.sessions_began, |&heard| heard.max(self.sessions_began));
+            node.is_active() && now.duration_since(heard) > self.settings.session_timeout
+        };
+        for node in draft.nodes().filter(is_silent).cloned().collect::<Vec<_>>() {
+            self.fence(draft, node, "its session timed out");
+        }
+    }
+
+    fn fence(&self, draft: &mut Draft, node: Node, reason: &str) {
+        let id = node.id();
+        info!(node = %id, epoch = %node.epoch, "fencing a node: {reason}");
+        draft.push(Record::Node(Node {
+            state: NodeState::Fenced { since: draft.next_version() },
+            ..node
+        }));
+        // A partition without a leader may have been waiting for this node's report.
+        self.revise_each(
+            draft,
+            |_, partition| partition.is_on(id),
+            |_, partition| partition.leave_isr(id),
+        );
+    }
+
+    fn unfence(&self, draft: &mut Draft, node: Node) {
+        let id = node.id();
+        info!(node = %id, epoch = %node.epoch, "unfencing a node");
+        draft.push(Record::Node(Node { state: NodeState::Active, ..node }));
+        self.revise_each(
+            draft,
+            |_, partition| partition.leader.is_none() && partition.is_on(id),
+            |_, _| {},
+        );
+    }
+}
+
+/// The node, unless it has registered again since it had `epoch`.
+pub(super) fn current(image: &Image, id: NodeId, epoch: BrokerEpoch) -> Result<&Node, Refusal> {
+    match image.node(id) {
+        Some(node) if node.epoch == epoch => Ok(node),
+        Some(node) if node.epoch > epoch => Err(Refusal::Superseded),
+        // This controller is a deposed one, and has not seen the registration.
+        _ => Err(Refusal::Outdated),
+    }
+}

@@ -1,0 +1,141 @@
+use klamm_wire::{LeaderEpoch, Offset};
+
+use super::*;
+
+impl Story {
+    fn report(&mut self, node: i32, last_batch_epoch: i32, offset: i64) {
+        let (partition, &Partition { leader_epoch, .. }) = self.partition();
+        let end = LogEnd {
+            last_batch_epoch: LeaderEpoch::from_wire(last_batch_epoch),
+            offset: Offset(offset),
+        };
+        self.call(Heartbeat {
+            logs: vec![LogReport { partition, leader_epoch, end }],
+            ..self.beat(node)
+        })
+        .unwrap();
+    }
+
+    /// The brokers die in turn, so that 2 and 3 hold every committed record and 1 may not.
+    fn all_dead() -> Self {
+        let mut story = Self::replicated();
+        story.kill(1);
+        assert_eq!(story.state(), "leader 2, isr 2 3");
+        story.kill(2);
+        assert_eq!(story.state(), "leader 3, isr 3, eligible 2");
+        story.kill(3);
+        assert_eq!(story.state(), "no leader, eligible 2 3");
+        story
+    }
+}
+
+#[test]
+fn an_eligible_replica_leads_and_another_does_not() {
+    let mut story = Story::all_dead();
+    story.restart(1, Start::Clean);
+    story.report(1, 0, 100);
+    assert_eq!(story.state(), "no leader, eligible 2 3");
+    story.restart(2, Start::Clean);
+    assert_eq!(story.state(), "leader 2, isr 2, eligible 3");
+    story.call(story.proposal(&[1], &[])).unwrap();
+    assert_eq!(story.state(), "leader 2, isr 1 2");
+}
+
+#[test]
+fn a_replica_that_may_have_lost_records_is_not_eligible() {
+    for start in [Start::Unclean, Start::Wiped] {
+        let mut story = Story::all_dead();
+        story.restart(3, start);
+        story.report(3, 2, 100);
+        assert_eq!(story.state(), "no leader, eligible 2, last known 3");
+    }
+
+    let mut story = Story::all_dead();
+    let damaged =
+        Register { damaged: vec![story.partition().0], ..story.registration(3, Start::Clean) };
+    story.call(damaged).unwrap();
+    assert_eq!(story.state(), "no leader, eligible 2, last known 3");
+}
+
+#[test]
+fn with_none_eligible_the_most_complete_of_the_last_known_leads() {
+    let mut story = Story::all_dead();
+    (1..=3).for_each(|node| story.restart(node, Start::Unclean));
+    story.report(1, 2, 500);
+    story.report(2, 0, 100);
+    assert_eq!(story.state(), "no leader, last known 2 3");
+    story.report(3, 1, 90);
+    assert_eq!(story.state(), "leader 3, isr 3, last known 2");
+    assert_eq!(story.partition().1.unclean_election, None);
+}
+
+#[test]
+fn a_report_does_not_outlive_the_process_that_made_it() {
+    let mut story = Story::all_dead();
+    (2..=3).for_each(|node| story.restart(node, Start::Unclean));
+    story.report(2, 1, 100);
+    story.kill(2);
+    story.restart(2, Start::Wiped);
+    story.report(3, 1, 90);
+    assert_eq!(story.state(), "no leader, last known 2 3");
+    story.report(2, -1, 0);
+    assert_eq!(story.state(), "leader 3, isr 3, last known 2");
+}
+
+#[test]
+fn an_unclean_election_needs_permission_and_is_recorded() {
+    let mut story = Story::all_dead();
+    story.restart(1, Start::Clean);
+    story.report(1, 0, 10);
+    story.set("unclean.leader.election.enable", "true");
+    assert_eq!(story.state(), "leader 1, isr 1");
+    assert_eq!(story.partition().1.unclean_election, Some(story.partition().1.leader_epoch));
+}
+
+#[test]
+fn a_leader_that_restarts_before_anyone_notices_loses_its_epoch() {
+    let mut story = Story::replicated();
+    story.restart(1, Start::Unclean);
+    assert_eq!(story.state(), "leader 2, isr 2 3");
+    assert_eq!(story.partition().1.leader_epoch, LeaderEpoch(1));
+}
+
+#[test]
+fn a_restarted_replica_cannot_join_on_its_earlier_progress() {
+    let mut story = Story::replicated();
+    story.call(story.proposal(&[], &[3])).unwrap();
+    let proposal = story.proposal(&[3], &[]);
+    story.restart(3, Start::Unclean);
+    story.call(proposal).unwrap();
+    assert_eq!(story.state(), "leader 1, isr 1 2");
+}
+
+#[test]
+fn a_refused_proposal_cannot_take_effect_later() {
+    let mut story = Story::replicated();
+    story.kill(3);
+    let proposal = story.proposal(&[3], &[]);
+    story.call(proposal.clone()).unwrap();
+    story.heartbeat(3);
+    story.call(proposal).unwrap();
+    assert_eq!(story.state(), "leader 1, isr 1 2");
+}
+
+#[test]
+fn lowering_the_minimum_clears_the_eligible_replicas() {
+    let mut story = Story::replicated();
+    story.call(story.proposal(&[], &[2, 3])).unwrap();
+    assert_eq!(story.state(), "leader 1, isr 1, eligible 2 3");
+    story.set("min.insync.replicas", "1");
+    assert_eq!(story.state(), "leader 1, isr 1");
+}
+
+#[test]
+fn leadership_returns_to_the_preferred_replica() {
+    let mut story = Story::replicated();
+    story.restart(1, Start::Clean);
+    story.call(story.proposal(&[1], &[])).unwrap();
+    assert_eq!(story.state(), "leader 2, isr 1 2 3");
+    story.wait(Duration::from_secs(300), &[1, 2, 3]);
+    assert_eq!(story.state(), "leader 1, isr 1 2 3");
+}

@@ -1,0 +1,67 @@
+use super::*;
+
+#[test]
+fn a_silent_node_is_fenced_after_its_session() {
+    let mut story = Story::replicated();
+    story.wait(Duration::from_millis(2900), &[2, 3]);
+    assert_eq!(story.state(), "leader 1, isr 1 2 3");
+    story.wait(Duration::from_millis(200), &[2, 3]);
+    assert_eq!(story.state(), "leader 2, isr 2 3");
+}
+
+#[test]
+fn a_controller_that_was_paused_blames_nobody() {
+    let mut story = Story::replicated();
+    story.now += Duration::from_secs(60);
+    story.wait(Duration::from_secs(1), &[]);
+    assert_eq!(story.state(), "leader 1, isr 1 2 3");
+}
+
+#[test]
+fn a_stopping_node_hands_over_and_a_delayed_heartbeat_does_not_undo_it() {
+    let mut story = Story::replicated();
+    let delayed = story.beat(1);
+    story.call(Heartbeat { serving: false, ..story.beat(1) }).unwrap();
+    assert_eq!(story.state(), "leader 2, isr 2 3");
+    story.call(delayed).unwrap();
+    assert!(!story.image.is_active(NodeId(1)));
+}
+
+#[test]
+fn evidence_against_one_process_does_not_fence_its_successor() {
+    let mut story = Story::replicated();
+    let (old_epoch, old_heartbeat) = (story.epoch(1), story.beat(1));
+    story.restart(1, Start::Clean);
+    story.decide(|controller, draft| controller.node_is_down(draft, NodeId(1), old_epoch));
+    assert!(story.image.is_active(NodeId(1)));
+    assert_eq!(story.call(old_heartbeat), Err(Refusal::Superseded));
+}
+
+#[test]
+fn a_repeated_registration_changes_nothing_and_a_delayed_one_is_refused() {
+    let mut story = Story::replicated();
+    let (delayed, request) =
+        (story.registration(1, Start::Unclean), story.registration(1, Start::Unclean));
+    let epoch = story.call(request.clone()).unwrap();
+    let version = story.image.version();
+    assert_eq!(story.call(request), Ok(epoch));
+    assert_eq!(story.call(delayed), Err(Refusal::Outdated));
+    assert_eq!(story.image.version(), version);
+}
+
+#[test]
+fn a_second_process_cannot_take_a_running_nodes_id() {
+    let mut story = Story::replicated();
+    let request = story.registration(1, Start::Wiped);
+    assert_eq!(story.call(request.clone()), Err(Refusal::Duplicate));
+    story.kill(1);
+    assert!(story.call(request).is_ok());
+}
+
+#[test]
+fn a_node_must_support_the_level_in_force() {
+    let mut story = Story::replicated();
+    let mut request = story.registration(4, Start::Wiped);
+    request.registration.levels = ProtocolLevel(2)..=ProtocolLevel(3);
+    assert_eq!(story.call(request), Err(Refusal::UnsupportedLevel));
+}

@@ -1,0 +1,189 @@
+//! The cluster's metadata at one point in the log.
+
+use std::sync::Arc;
+
+use imbl::ordmap::DiffItem;
+use imbl::{OrdMap, Vector};
+use klamm_config::{Layers, Overrides};
+use klamm_wire::{BrokerEpoch, ClusterId, NodeId, PartitionId, ProducerId, TopicId};
+
+use crate::{Batch, Node, Partition, ProtocolLevel, Record, StaleBatch};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Cluster {
+    pub id: ClusterId,
+    pub level: ProtocolLevel,
+    /// Defaults for every topic, under their node keys.
+    pub config: Overrides,
+    pub next_producer_id: ProducerId,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Topic {
+    pub id: TopicId,
+    pub name: Arc<str>,
+    pub config: Arc<Overrides>,
+    pub partitions: Vector<Arc<Partition>>,
+}
+
+impl Topic {
+    pub fn partition(&self, index: i32) -> Option<&Arc<Partition>> {
+        self.partitions.get(usize::try_from(index).ok()?)
+    }
+
+    pub fn partitions(&self) -> impl Iterator<Item = (PartitionId, &Arc<Partition>)> {
+        (0..).map(|index| PartitionId { topic: self.id, index }).zip(&self.partitions)
+    }
+}
+
+/// Images share their structure, so a copy is cheap and so is finding what differs between two.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Image {
+    version: u64,
+    cluster: Arc<Cluster>,
+    nodes: OrdMap<NodeId, Arc<Node>>,
+    topics: OrdMap<TopicId, Arc<Topic>>,
+    names: OrdMap<Arc<str>, TopicId>,
+}
+
+impl Image {
+    /// How many batches have been applied. At 0, the cluster has not formed.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    pub fn node(&self, id: NodeId) -> Option<&Node> {
+        self.nodes.get(&id).map(Arc::as_ref)
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.values().map(Arc::as_ref)
+    }
+
+    /// The nodes that can hold replicas, fenced or not.
+    pub fn brokers(&self) -> impl Iterator<Item = &Node> {
+        self.nodes().filter(|node| node.registration.roles.broker)
+    }
+
+    pub fn is_active(&self, id: NodeId) -> bool {
+        self.node(id).is_some_and(Node::is_active)
+    }
+
+    /// Whether the node is active, and has not started again since it had `epoch`.
+    pub fn is_active_in(&self, id: NodeId, epoch: BrokerEpoch) -> bool {
+        self.node(id).is_some_and(|node| node.is_active() && node.epoch == epoch)
+    }
+
+    pub fn topic(&self, id: TopicId) -> Option<&Topic> {
+        self.topics.get(&id).map(Arc::as_ref)
+    }
+
+    pub fn topic_named(&self, name: &str) -> Option<&Topic> {
+        self.topic(*self.names.get(name)?)
+    }
+
+    /// In the order of their names.
+    pub fn topics(&self) -> impl Iterator<Item = &Topic> {
+        self.names.values().filter_map(|id| self.topic(*id))
+    }
+
+    pub fn partition(&self, id: PartitionId) -> Option<&Partition> {
+        self.topic(id.topic)?.partition(id.index).map(Arc::as_ref)
+    }
+
+    pub fn partitions(&self) -> impl Iterator<Item = (PartitionId, &Arc<Partition>)> {
+        self.topics.values().flat_map(|topic| topic.partitions())
+    }
+
+    /// Where the settings of `topic` come from, on a node whose file holds `file`.
+    pub fn layers<'a>(&'a self, topic: &'a Topic, file: &'a Overrides) -> Layers<'a> {
+        Layers { topic: &topic.config, cluster: &self.cluster.config, file }
+    }
+
+    /// The topics that were created, changed or deleted since `earlier`.
+    pub fn topics_changed_since(&self, earlier: &Self) -> Vec<TopicId> {
+        let id = |change: DiffItem<TopicId, _>| match change {
+            DiffItem::Add(id, _)
+            | DiffItem::Remove(id, _)
+            | DiffItem::Update { new: (id, _), .. } => *id,
+        };
+        earlier.topics.diff(&self.topics).map(id).collect()
+    }
+
+    /// Applies the log's next batch.
+    ///
+    /// Raft applies an entry only after it commits, so two controllers can each decide from the same
+    /// image and both get their batch into the log. The later one is refused here.
+    pub fn apply(&mut self, batch: Batch) -> Result<(), StaleBatch> {
+        if batch.version != self.version + 1 {
+            return Err(StaleBatch { batch: batch.version, image: self.version });
+        }
+        self.version = batch.version;
+        batch.records.into_iter().for_each(|record| self.replay(record));
+        Ok(())
+    }
+
+    /// The records from which [`from_snapshot`](Self::from_snapshot) rebuilds this image.
+    pub fn to_snapshot(&self) -> Batch {
+        let nodes = self.nodes().cloned().map(Record::Node);
+        let topics = self.topics().map(|Topic { id, name, config, .. }| Record::Topic {
+            id: *id,
+            name: name.to_string(),
+            config: Overrides::clone(config),
+        });
+        let partitions = self
+            .partitions()
+            .map(|(id, partition)| Record::Partition(id, Partition::clone(partition)));
+        let records = [Record::Cluster(self.cluster().clone())]
+            .into_iter()
+            .chain(nodes)
+            .chain(topics)
+            .chain(partitions);
+        // An image from before the cluster formed has no level yet, and needs none but the lowest.
+        let level = self.cluster.level.max(*ProtocolLevel::SUPPORTED.start());
+        Batch { level, version: self.version, records: records.collect() }
+    }
+
+    pub fn from_snapshot(snapshot: Batch) -> Self {
+        let mut image = Self { version: snapshot.version, ..Self::default() };
+        snapshot.records.into_iter().for_each(|record| image.replay(record));
+        image
+    }
+
+    pub(crate) fn replay(&mut self, record: Record) {
+        match record {
+            Record::Cluster(cluster) => self.cluster = cluster.into(),
+            Record::Node(node) => {
+                self.nodes.insert(node.id(), node.into());
+            }
+            Record::Topic { id, name, config } => {
+                let partitions =
+                    self.topic(id).map(|topic| topic.partitions.clone()).unwrap_or_default();
+                let topic = Topic { id, name: name.into(), config: config.into(), partitions };
+                self.names.insert(topic.name.clone(), id);
+                self.topics.insert(id, topic.into());
+            }
+            Record::TopicDeleted(id) => {
+                let topic =
+                    self.topics.remove(&id).expect("a batch meets the image it was decided from");
+                self.names.remove(&topic.name);
+            }
+            Record::Partition(id, partition) => {
+                let topic = self
+                    .topics
+                    .get_mut(&id.topic)
+                    .expect("a batch meets the image it was decided from");
+                let partitions = &mut Arc::make_mut(topic).partitions;
+                if id.index as usize == partitions.len() {
+                    partitions.push_back(partition.into());
+                } else {
+                    partitions[id.index as usize] = partition.into();
+                }
+            }
+        }
+    }
+}

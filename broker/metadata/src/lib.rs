@@ -1,0 +1,24 @@
+//! The cluster's metadata, and the controller's decisions about it.
+//!
+//! The metadata log is a sequence of [`Batch`]es of [`Record`]s. Applying them in order gives an
+//! [`Image`], which every node holds. The [`Controller`] reads an image, a [`control`] request and
+//! the time, and yields the next batch and a response; it changes nothing durable by itself.
+//!
+//! This crate does no I/O and reads no clock, so the same code runs in a node and in a test.
+
+pub mod control;
+mod controller;
+mod encoding;
+mod image;
+mod level;
+mod node;
+mod partition;
+mod record;
+
+pub use controller::{Controller, Draft, Settings};
+pub use encoding::DecodeError;
+pub use image::{Cluster, Image, Topic};
+pub use level::ProtocolLevel;
+pub use node::{Node, NodeState, Registration};
+pub use partition::{Partition, PartitionEpoch, Replica};
+pub use record::{Batch, Record, StaleBatch};

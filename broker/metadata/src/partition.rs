@@ -1,0 +1,51 @@
+//! Where a partition lives, and which of its replicas can be trusted to lead.
+
+use klamm_config::TopicConfig;
+use klamm_wire::{DirectoryId, LeaderEpoch, NodeId};
+
+/// Rises with every change to a [`Partition`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PartitionEpoch(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Replica {
+    pub node: NodeId,
+    /// A node that returns without this directory has lost the replica.
+    pub directory: DirectoryId,
+}
+
+/// No replica is in more than one of `isr`, `eligible` and `last_known`. The last two are empty
+/// unless the ISR is below its minimum, at which time the high watermark stands still.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Partition {
+    /// In order of preference for leadership.
+    pub replicas: Vec<Replica>,
+    /// A member of the ISR, unless that is empty.
+    pub leader: Option<NodeId>,
+    /// Rises whenever `leader` changes.
+    pub leader_epoch: LeaderEpoch,
+    pub epoch: PartitionEpoch,
+    /// The replicas that a record must reach to be committed. All are on active nodes.
+    pub isr: Vec<NodeId>,
+    /// Replicas that left the ISR but hold every committed record (KIP-966).
+    pub eligible: Vec<NodeId>,
+    /// Replicas that held every committed record, and have since had the chance to lose some.
+    pub last_known: Vec<NodeId>,
+    /// The last epoch whose leader was elected though it may have lacked committed records.
+    pub unclean_election: Option<LeaderEpoch>,
+}
+
+impl Partition {
+    pub fn nodes(&self) -> impl Iterator<Item = NodeId> {
+        self.replicas.iter().map(|replica| replica.node)
+    }
+
+    pub fn is_on(&self, node: NodeId) -> bool {
+        self.nodes().any(|replica| replica == node)
+    }
+
+    /// The size below which the ISR commits nothing.
+    pub fn min_isr(&self, config: &TopicConfig) -> usize {
+        config.min_insync_replicas.min(self.replicas.len())
+    }
+}
