@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# What the scripts share. Source it; it sets ROOT to the top of the repository.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+export ROOT
+
+fail() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+# skip REASON: ends a suite that this machine cannot run. CI has to run them all.
+skip() {
+  [[ ${CI:-} != true ]] || fail "cannot run in CI: $*"
+  echo "SKIPPED: $*" >&2
+  exit 0
+}
+
+# install_packages PACKAGE...: installs Debian packages, or says which to install by hand.
+install_packages() {
+  local root=()
+  ((EUID == 0)) || root=(sudo)
+  command -v apt-get >/dev/null || fail "install these with your package manager, then try again: $*"
+  echo "Installing $*" >&2
+  "${root[@]}" apt-get update -qq >&2
+  "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends "$@" >&2
+}
+
+# need PROGRAM[=DEBIAN_PACKAGE]...: installs those of the programs that are missing.
+need() {
+  local wanted missing=()
+  for wanted in "$@"; do
+    command -v "${wanted%%=*}" >/dev/null || missing+=("${wanted#*=}")
+  done
+  ((${#missing[@]} == 0)) || install_packages "${missing[@]}"
+}
