@@ -89,6 +89,18 @@ impl Controller {
         }
     }
 
+    /// Tells a new controller when its host last heard from the previous one. That node's silence
+    /// caused the election, so its session runs from then, while the others' start afresh. It keeps
+    /// a third of a session at least, in which to find this controller if it is alive.
+    pub fn succeed(&mut self, image: &Image, predecessor: NodeId, heard: Instant) {
+        let fresh = self.sessions_began;
+        for id in image.nodes().map(Node::id).filter(|&id| id != predecessor) {
+            self.last_heard.entry(id).or_insert(fresh);
+        }
+        let silence = fresh.saturating_duration_since(heard);
+        self.sessions_began = fresh - silence.min(self.settings.session_timeout * 2 / 3);
+    }
+
     pub(super) fn expire_sessions(&mut self, draft: &mut Draft, now: Instant) {
         let is_silent = |node: &&Node| {
             let heard = self

@@ -18,6 +18,23 @@ fn a_controller_that_was_paused_blames_nobody() {
 }
 
 #[test]
+fn the_session_of_a_silent_predecessor_runs_from_when_it_was_last_heard() {
+    for (silence, rest_of_session) in [(1500, 1500), (60_000, 1000)] {
+        let mut story = Story::replicated();
+        let heard = story.now;
+        story.now += Duration::from_millis(silence);
+        let (config, _) = NodeConfig::new(&Properties::parse("", b"").unwrap()).unwrap();
+        story.controller = Controller::new(CLUSTER_ID, (&config).into(), [2; 32], story.now);
+        story.controller.succeed(&story.image, NodeId(1), heard);
+
+        story.wait(Duration::from_millis(rest_of_session), &[]);
+        assert_eq!(story.state(), "leader 1, isr 1 2 3");
+        story.wait(Duration::from_millis(100), &[]);
+        assert_eq!(story.state(), "leader 2, isr 2 3");
+    }
+}
+
+#[test]
 fn a_stopping_node_hands_over_and_a_delayed_heartbeat_does_not_undo_it() {
     let mut story = Story::replicated();
     let delayed = story.beat(1);
