@@ -1,0 +1,43 @@
+//! The metadata log, its snapshot, and the image that they yield.
+//!
+//! The log is small, because `compaction` keeps it so. All of it is in memory, where Raft reads it,
+//! and the file behind it is read only at a start and to send a snapshot.
+
+mod compaction;
+mod file;
+mod log;
+mod machine;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use std::path::Path;
+
+pub(crate) use self::compaction::compact;
+use self::file::LogFile;
+pub(crate) use self::log::Log;
+pub(crate) use self::machine::StateMachine;
+pub(crate) use self::writer::WriterThread;
+use crate::QuorumError;
+use crate::error::Alarm;
+
+const FILE: &str = "quorum/log.redb";
+
+/// Opens the log in a data directory. It must exist if the node has `joined` a cluster: a voter that
+/// went on without it would break the promises that it has made.
+pub(crate) fn open(
+    directory: &Path,
+    joined: bool,
+    alarm: &Alarm,
+) -> Result<(Log, StateMachine, WriterThread), QuorumError> {
+    let path = directory.join(FILE);
+    let file = match path.exists() {
+        true => LogFile::open(path)?,
+        false if joined => return Err(QuorumError::MissingLog { path }),
+        false => LogFile::create(path)?,
+    };
+    let (contents, snapshot) = (file.read_log()?, file.read_snapshot()?);
+    let thread = WriterThread::spawn(file, alarm.clone())?;
+    let machine = StateMachine::new(snapshot, thread.writer(), alarm.clone())?;
+    Ok((Log::new(contents, thread.writer()), machine, thread))
+}

@@ -1,0 +1,7 @@
+//! Real nodes in one process, with gRPC over loopback and data in temporary directories.
+
+mod calls;
+mod failover;
+mod forming;
+mod healing;
+mod rig;
