@@ -1,0 +1,31 @@
+# The operator's image, and that of brokers.
+image:
+  repository: klamm
+  # Empty: the chart's appVersion. Clusters that exist keep the image that they run.
+  tag: ""
+  pullPolicy: IfNotPresent
+
+# As in a pod: a list of `name:`. Each Secret must also be in every namespace that has a cluster.
+imagePullSecrets: []
+
+# The DNS domain of the Kubernetes cluster.
+clusterDomain: cluster.local
+
+crds:
+  # False if you apply crds/ yourself. Uninstalling the chart never removes them.
+  install: true
+
+# The rest is for the operator's own pod.
+
+# A filter in the form of RUST_LOG.
+logLevel: info
+
+resources:
+  requests:
+    cpu: 10m
+    memory: 32Mi
+  limits:
+    memory: 256Mi
+
+nodeSelector: {}
+tolerations: []

@@ -1,0 +1,64 @@
+//! The resources of `klamm.dev/v1alpha1`. Their doc comments are what `kubectl explain` shows.
+//!
+//! Whatever a spec alone can get wrong is refused by its schema, so there is no webhook.
+
+#![expect(clippy::duplicated_attributes, reason = "several printer columns have the same type")]
+
+mod kafka_cluster;
+#[cfg(test)]
+mod manifests;
+mod topic;
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::kafka_cluster::{ClusterFacts, KafkaCluster, ListenerStatus, Resources};
+pub(crate) use self::topic::{DeletionPolicy, Topic, TopicFacts};
+
+/// What the operator last found.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Status<Facts> {
+    /// The generation of the spec that this status is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// One of three is true: Ready; Reconciling, which names what is waited for; or Stalled, which
+    /// names what someone must change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// What has no effect or is unsafe, but stops nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    #[serde(flatten)]
+    pub facts: Facts,
+}
+
+/// Settings under Kafka's names. A schema cannot say "string, number or boolean", so any value is
+/// taken here and checked against its key later.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub(crate) struct Config(pub BTreeMap<String, serde_json::Value>);
+
+impl Config {
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl JsonSchema for Config {
+    fn schema_name() -> Cow<'static, str> {
+        "Config".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "type": "object",
+            "maxProperties": 256,
+            "additionalProperties": { "x-kubernetes-preserve-unknown-fields": true },
+        })
+    }
+}

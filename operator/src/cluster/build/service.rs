@@ -1,0 +1,39 @@
+//! How brokers are found.
+
+use k8s_openapi::api::core::v1::{Service, ServicePort, ServiceSpec};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+
+use super::Cluster;
+use crate::cluster::names::{LISTENERS, METRICS, PLAIN, Port};
+
+/// Gives each pod a name in DNS. Brokers need each other's in order to become ready.
+pub(in crate::cluster) fn headless(cluster: &Cluster) -> Service {
+    let spec = ServiceSpec {
+        cluster_ip: Some("None".to_owned()),
+        publish_not_ready_addresses: Some(true),
+        ..spec(cluster, LISTENERS.into_iter().chain([METRICS]))
+    };
+    Service { metadata: cluster.metadata(cluster.names.brokers()), spec: Some(spec), status: None }
+}
+
+/// Leads a client to any ready broker.
+pub(in crate::cluster) fn bootstrap(cluster: &Cluster) -> Service {
+    let metadata = cluster.metadata(cluster.names.bootstrap());
+    Service { metadata, spec: Some(spec(cluster, [PLAIN])), status: None }
+}
+
+fn spec(cluster: &Cluster, ports: impl IntoIterator<Item = Port>) -> ServiceSpec {
+    let ports = ports.into_iter().map(|port| ServicePort {
+        name: Some(port.name.to_owned()),
+        port: port.number.into(),
+        target_port: Some(IntOrString::String(port.name.to_owned())),
+        // Keeps a service mesh from guessing at the protocol.
+        app_protocol: Some("tcp".to_owned()),
+        ..Default::default()
+    });
+    ServiceSpec {
+        selector: Some(cluster.names.selector()),
+        ports: Some(ports.collect()),
+        ..Default::default()
+    }
+}

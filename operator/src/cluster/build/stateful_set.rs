@@ -1,0 +1,204 @@
+//! The brokers' pods.
+//!
+//! Any change to the pod template restarts every broker, so it must depend on neither the number of
+//! brokers nor the operator's version.
+
+use k8s_openapi::api::apps::v1::{StatefulSet, StatefulSetSpec, StatefulSetUpdateStrategy};
+use k8s_openapi::api::core::v1::*;
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::api::ObjectMeta;
+
+use super::{Cluster, claim};
+use crate::api::Resources;
+use crate::cluster::identity::CLUSTER_ID;
+use crate::cluster::manifest::digest;
+use crate::cluster::names::{DATA_MOUNT, DATA_VOLUME, KAFKA, LISTENERS, METRICS};
+use crate::cluster::settings::{self, FILE_NAME, Settings};
+
+const CONFIG_VOLUME: &str = "config";
+const CONFIG_MOUNT: &str = "/etc/klamm";
+/// A digest of the settings that need a restart, so that changing one makes a new revision.
+const CONFIG_ANNOTATION: &str = "klamm.dev/config";
+/// The image's user and group.
+const NONROOT: i64 = 65532;
+/// Time to hand over leadership and to flush a large page cache to a slow disk.
+const GRACE_PERIOD_SECONDS: i64 = 120;
+
+pub(in crate::cluster) fn build(
+    cluster: &Cluster,
+    image: &str,
+    settings: &Settings,
+) -> StatefulSet {
+    let metadata = ObjectMeta {
+        labels: Some(cluster.names.labels()),
+        annotations: Some([(CONFIG_ANNOTATION.into(), digest(&settings.read_at_start))].into()),
+        ..Default::default()
+    };
+    let spec = StatefulSetSpec {
+        replicas: Some(cluster.resource.spec.replicas),
+        selector: cluster.selector(),
+        service_name: Some(cluster.names.brokers()),
+        // No broker is ready before a quorum of them runs.
+        pod_management_policy: Some("Parallel".to_owned()),
+        // Only the operator knows which broker may stop.
+        update_strategy: Some(StatefulSetUpdateStrategy {
+            type_: Some("OnDelete".to_owned()),
+            rolling_update: None,
+        }),
+        template: PodTemplateSpec { metadata: Some(metadata), spec: Some(pod(cluster, image)) },
+        volume_claim_templates: Some(vec![claim::template(cluster)]),
+        ..Default::default()
+    };
+    StatefulSet {
+        metadata: cluster.metadata(cluster.names.brokers()),
+        spec: Some(spec),
+        status: None,
+    }
+}
+
+fn pod(cluster: &Cluster, image: &str) -> PodSpec {
+    let secrets = &cluster.options.image_pull_secrets;
+    let secrets = secrets.iter().map(|name| LocalObjectReference { name: name.clone() });
+    let config = ConfigMapVolumeSource { name: cluster.names.brokers(), ..Default::default() };
+    PodSpec {
+        containers: vec![container(cluster, image)],
+        volumes: Some(vec![Volume {
+            name: CONFIG_VOLUME.to_owned(),
+            config_map: Some(config),
+            ..Default::default()
+        }]),
+        affinity: Some(apart(cluster)),
+        image_pull_secrets: Some(Vec::from_iter(secrets)).filter(|secrets| !secrets.is_empty()),
+        automount_service_account_token: Some(false),
+        enable_service_links: Some(false),
+        termination_grace_period_seconds: Some(GRACE_PERIOD_SECONDS),
+        security_context: Some(PodSecurityContext {
+            run_as_non_root: Some(true),
+            run_as_user: Some(NONROOT),
+            run_as_group: Some(NONROOT),
+            fs_group: Some(NONROOT),
+            // Otherwise every start waits for a walk over all segments.
+            fs_group_change_policy: Some("OnRootMismatch".to_owned()),
+            seccomp_profile: Some(SeccompProfile {
+                type_: "RuntimeDefault".to_owned(),
+                localhost_profile: None,
+            }),
+            ..Default::default()
+        }),
+        ..Default::default()
+    }
+}
+
+fn container(cluster: &Cluster, image: &str) -> Container {
+    let ports = LISTENERS.into_iter().chain([METRICS]).map(|port| ContainerPort {
+        name: Some(port.name.to_owned()),
+        container_port: port.number.into(),
+        ..Default::default()
+    });
+    let mount = |name: &str, path: &str| VolumeMount {
+        name: name.to_owned(),
+        mount_path: path.to_owned(),
+        ..Default::default()
+    };
+    Container {
+        name: KAFKA.to_owned(),
+        image: Some(image.to_owned()),
+        image_pull_policy: Some(cluster.options.image_pull_policy.clone()),
+        command: Some(vec!["klamm".to_owned()]),
+        args: Some(arguments(cluster)),
+        env: Some(variables(cluster)),
+        ports: Some(ports.collect()),
+        volume_mounts: Some(vec![
+            mount(DATA_VOLUME, DATA_MOUNT),
+            mount(CONFIG_VOLUME, CONFIG_MOUNT),
+        ]),
+        resources: Some(resources(&cluster.resource.spec.resources)),
+        readiness_probe: Some(probe("/readyz", 1, 3)),
+        liveness_probe: Some(probe("/healthz", 10, 6)),
+        // Lets the cluster's status quote a broker that will not start.
+        termination_message_policy: Some("FallbackToLogsOnError".to_owned()),
+        security_context: Some(SecurityContext {
+            allow_privilege_escalation: Some(false),
+            read_only_root_filesystem: Some(true),
+            capabilities: Some(Capabilities { drop: Some(vec!["ALL".to_owned()]), add: None }),
+            ..Default::default()
+        }),
+        ..Default::default()
+    }
+}
+
+/// Kubernetes expands `$(NAME)` here, so nothing from a spec's `config` may appear.
+fn arguments(cluster: &Cluster) -> Vec<String> {
+    let per_pod = settings::per_pod(&cluster.names, "$(POD_INDEX)", "$(POD_NAME)", "$(CLUSTER_ID)");
+    let overrides =
+        per_pod.iter().flat_map(|(key, value)| ["--override".to_owned(), format!("{key}={value}")]);
+    ["broker".to_owned(), format!("{CONFIG_MOUNT}/{FILE_NAME}")]
+        .into_iter()
+        .chain(overrides)
+        .collect()
+}
+
+fn variables(cluster: &Cluster) -> Vec<EnvVar> {
+    let field = |path: &str| EnvVarSource {
+        field_ref: Some(ObjectFieldSelector { field_path: path.to_owned(), api_version: None }),
+        ..Default::default()
+    };
+    // A variable is read afresh each time the container starts. A mounted file can lag by a minute,
+    // in which a wiped broker would still think itself free to form a cluster.
+    let cluster_id = EnvVarSource {
+        config_map_key_ref: Some(ConfigMapKeySelector {
+            name: cluster.names.identity(),
+            key: CLUSTER_ID.to_owned(),
+            optional: None,
+        }),
+        ..Default::default()
+    };
+    [
+        ("POD_NAME", field("metadata.name")),
+        ("POD_INDEX", field("metadata.labels['apps.kubernetes.io/pod-index']")),
+        ("CLUSTER_ID", cluster_id),
+    ]
+    .map(|(name, source)| EnvVar { name: name.to_owned(), value: None, value_from: Some(source) })
+    .into()
+}
+
+fn resources(given: &Resources) -> ResourceRequirements {
+    let Resources { mut requests, limits } = given.clone();
+    if given.is_empty() {
+        let modest = [("cpu", "100m"), ("memory", "128Mi")];
+        requests = Some(modest.map(|(name, size)| (name.into(), Quantity(size.into()))).into());
+    }
+    ResourceRequirements { requests, limits, claims: None }
+}
+
+fn probe(path: &str, period_seconds: i32, failure_threshold: i32) -> Probe {
+    Probe {
+        http_get: Some(HTTPGetAction {
+            path: Some(path.to_owned()),
+            port: IntOrString::String(METRICS.name.to_owned()),
+            ..Default::default()
+        }),
+        period_seconds: Some(period_seconds),
+        timeout_seconds: Some(3),
+        failure_threshold: Some(failure_threshold),
+        ..Default::default()
+    }
+}
+
+/// A wish and not a rule, so that three brokers still fit on a laptop's one node.
+fn apart(cluster: &Cluster) -> Affinity {
+    let term = PodAffinityTerm {
+        label_selector: Some(cluster.selector()),
+        topology_key: "kubernetes.io/hostname".to_owned(),
+        ..Default::default()
+    };
+    let wish = WeightedPodAffinityTerm { weight: 100, pod_affinity_term: term };
+    Affinity {
+        pod_anti_affinity: Some(PodAntiAffinity {
+            preferred_during_scheduling_ignored_during_execution: Some(vec![wish]),
+            required_during_scheduling_ignored_during_execution: None,
+        }),
+        ..Default::default()
+    }
+}

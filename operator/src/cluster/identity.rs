@@ -1,0 +1,110 @@
+//! What a cluster must not forget.
+//!
+//! The identity is kept twice. A ConfigMap hands the cluster id to each broker as it starts, which
+//! withdraws its permission to form a cluster: were every disk wiped, none would found a second one
+//! behind the same Service. Annotations on the claims outlive the `KafkaCluster`, so that one made
+//! again under its name carries on; when the claims are deleted too, nothing is left to hinder a
+//! fresh start.
+
+use std::collections::BTreeMap;
+
+use klamm_wire::ClusterId;
+use kube::ResourceExt;
+use kube::core::OwnerRefExt;
+
+use super::observe::Observed;
+use crate::api::KafkaCluster;
+use crate::progress::Progress;
+
+pub(super) const CLUSTER_ID: &str = "cluster-id";
+const VOTERS: &str = "voters";
+const IMAGE: &str = "image";
+const ANNOTATION_PREFIX: &str = "klamm.dev/";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Identity {
+    /// `None` until the cluster has formed.
+    pub cluster_id: Option<ClusterId>,
+    /// How many of the first brokers vote. Fixed before the first pod starts, since two different
+    /// lists of initial voters could form two clusters.
+    pub voters: i32,
+    /// The last image on which all brokers were ready.
+    pub image: Option<String>,
+}
+
+/// One place where the identity is written.
+struct Record {
+    place: String,
+    entries: BTreeMap<String, String>,
+}
+
+impl Identity {
+    /// Gathers the identity from wherever it is known, or starts a new one.
+    pub(super) fn recover(cluster: &KafkaCluster, observed: &Observed) -> Result<Self, Progress> {
+        let records = records(cluster, observed);
+        let mut ids = parsed::<ClusterId>(&records, CLUSTER_ID)?;
+        ids.extend(observed.brokers.iter().map(|brokers| ("a running broker", brokers.cluster_id)));
+        if let Some([(here, one), (there, other)]) =
+            ids.array_windows().find(|[(_, one), (_, other)]| one != other)
+        {
+            let message = format!("{here} is of cluster {one}, but {there} is of cluster {other}.");
+            return Err(Progress::stalled("IdentityConflict", message));
+        }
+        let new_voters = if cluster.spec.replicas >= 3 { 3 } else { 1 };
+        Ok(Self {
+            cluster_id: ids.first().map(|&(_, id)| id),
+            voters: parsed(&records, VOTERS)?.first().map_or(new_voters, |&(_, voters)| voters),
+            image: parsed(&records, IMAGE)?.into_iter().next().map(|(_, image)| image),
+        })
+    }
+
+    /// What is not known yet is empty, which a broker reads as "not set".
+    pub(super) fn entries(&self) -> BTreeMap<String, String> {
+        BTreeMap::from([
+            (CLUSTER_ID.into(), self.cluster_id.map(|id| id.to_string()).unwrap_or_default()),
+            (VOTERS.into(), self.voters.to_string()),
+            (IMAGE.into(), self.image.clone().unwrap_or_default()),
+        ])
+    }
+
+    pub(super) fn annotations(&self) -> BTreeMap<String, String> {
+        let prefixed = |(key, value)| (format!("{ANNOTATION_PREFIX}{key}"), value);
+        self.entries().into_iter().map(prefixed).collect()
+    }
+}
+
+/// The ConfigMap comes first, as it is written first.
+fn records(cluster: &KafkaCluster, observed: &Observed) -> Vec<Record> {
+    let uid = cluster.uid().unwrap_or_default();
+    let own = observed.objects.identity.iter().filter(|map| map.has_owner_reference(&uid));
+    let config_map = own.map(|map| Record {
+        place: format!("ConfigMap {}", map.name_any()),
+        entries: map.data.clone().unwrap_or_default(),
+    });
+    let kept = observed.objects.claims.iter().filter(|it| it.metadata.deletion_timestamp.is_none());
+    let claims = kept.map(|claim| {
+        let entries = claim.annotations().iter().filter_map(|(key, value)| {
+            Some((key.strip_prefix(ANNOTATION_PREFIX)?.to_owned(), value.clone()))
+        });
+        Record { place: format!("claim {}", claim.name_any()), entries: entries.collect() }
+    });
+    config_map.chain(claims).collect()
+}
+
+/// Each value that is written for `key`, with its place.
+fn parsed<'a, T: std::str::FromStr>(
+    records: &'a [Record],
+    key: &str,
+) -> Result<Vec<(&'a str, T)>, Progress> {
+    let written = records.iter().filter_map(|Record { place, entries }| {
+        entries.get(key).filter(|text| !text.is_empty()).map(|text| (place.as_str(), text))
+    });
+    let parse = |(place, text): (&'a str, &String)| match text.parse() {
+        Ok(value) => Ok((place, value)),
+        Err(_) => Err(Progress::stalled(
+            "IdentityConflict",
+            format!("{place} has {text:?} for {key}, which is not valid."),
+        )),
+    };
+    written.map(parse).collect()
+}

@@ -1,0 +1,109 @@
+//! What a cluster's objects are called, and where its brokers listen.
+
+use std::collections::BTreeMap;
+
+use klamm_wire::{Address, NodeId};
+use kube::ResourceExt;
+
+use crate::Options;
+use crate::api::KafkaCluster;
+
+/// Holds the cluster's name. An object without it is not the operator's to use, whatever it is called.
+pub(super) const CLUSTER_LABEL: &str = "klamm.dev/cluster";
+const COMPONENT_LABEL: &str = "app.kubernetes.io/component";
+
+/// The container, and the middle of the pods' names, as existing dashboards select them.
+pub(super) const KAFKA: &str = "kafka";
+pub(super) const DATA_VOLUME: &str = "data";
+pub(super) const DATA_MOUNT: &str = "/var/lib/klamm";
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Port {
+    pub name: &'static str,
+    pub number: u16,
+}
+
+pub(super) const CONTROLLER: Port = Port { name: "controller", number: 9090 };
+/// For followers and the operator, so that neither depends on how clients are let in.
+pub(super) const REPLICATION: Port = Port { name: "replication", number: 9091 };
+pub(super) const PLAIN: Port = Port { name: "plain", number: 9092 };
+pub(super) const METRICS: Port = Port { name: "metrics", number: 9404 };
+
+pub(super) const LISTENERS: [Port; 3] = [CONTROLLER, REPLICATION, PLAIN];
+
+#[derive(Clone, Debug)]
+pub(crate) struct Names {
+    cluster: String,
+    /// What follows a Service's name in DNS.
+    domain: String,
+}
+
+impl Names {
+    pub(crate) fn new(cluster: &KafkaCluster, options: &Options) -> Self {
+        let namespace = cluster.namespace().unwrap_or_default();
+        let domain = format!("{namespace}.svc.{}", options.cluster_domain);
+        Self { cluster: cluster.name_any(), domain }
+    }
+
+    /// The StatefulSet, and its headless Service, ConfigMap and disruption budget.
+    pub(super) fn brokers(&self) -> String {
+        format!("{}-{KAFKA}", self.cluster)
+    }
+
+    pub(super) fn bootstrap(&self) -> String {
+        format!("{}-bootstrap", self.cluster)
+    }
+
+    pub(super) fn identity(&self) -> String {
+        format!("{}-identity", self.cluster)
+    }
+
+    pub(super) fn pod(&self, node: NodeId) -> String {
+        format!("{}-{node}", self.brokers())
+    }
+
+    pub(super) fn claim(&self, node: NodeId) -> String {
+        format!("{DATA_VOLUME}-{}", self.pod(node))
+    }
+
+    /// Picks the brokers' pods and claims. A StatefulSet's selector is immutable, so this is too.
+    pub(super) fn selector(&self) -> BTreeMap<String, String> {
+        [(CLUSTER_LABEL.into(), self.cluster.clone()), (COMPONENT_LABEL.into(), "broker".into())]
+            .into()
+    }
+
+    /// None is copied from the `KafkaCluster`: a GitOps tool would take the object for its own.
+    pub(super) fn labels(&self) -> BTreeMap<String, String> {
+        let mut labels = self.selector();
+        labels.insert("app.kubernetes.io/name".into(), "klamm".into());
+        labels.insert("app.kubernetes.io/managed-by".into(), crate::NAME.into());
+        labels
+    }
+
+    pub(super) fn pod_host(&self, pod: &str) -> String {
+        format!("{pod}.{}.{}", self.brokers(), self.domain)
+    }
+
+    pub(super) fn address(&self, node: NodeId, port: Port) -> Address {
+        Address { host: self.pod_host(&self.pod(node)), port: port.number }
+    }
+
+    pub(super) fn bootstrap_address(&self, port: Port) -> Address {
+        Address { host: format!("{}.{}", self.bootstrap(), self.domain), port: port.number }
+    }
+
+    /// Where the operator reaches each of `nodes`.
+    pub(crate) fn admin_addresses(&self, nodes: impl Iterator<Item = NodeId>) -> Vec<Address> {
+        nodes.map(|node| self.address(node, REPLICATION)).collect()
+    }
+}
+
+/// The node that a pod or a claim belongs to.
+pub(super) fn node_of(name: &str) -> Option<NodeId> {
+    name.rsplit_once('-')?.1.parse().ok().map(NodeId)
+}
+
+/// The first `count` nodes.
+pub(crate) fn nodes(count: i32) -> impl Iterator<Item = NodeId> {
+    (0..count).map(NodeId)
+}

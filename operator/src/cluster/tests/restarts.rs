@@ -1,0 +1,131 @@
+use super::*;
+
+/// A running cluster whose StatefulSet has a new template, and no pod of it yet.
+fn upgrading(replicas: i32) -> Story {
+    let mut story = Story::running(json!({ "replicas": replicas }));
+    story.change(json!({ "replicas": replicas, "version": "2.0" }));
+    story.plan().expect(&["apply StatefulSet demo-kafka"], "Applying", "");
+    story.settle();
+    story
+}
+
+fn evictions(story: &Story) -> Value {
+    json!(story.objects.budget)["spec"]["maxUnavailable"].take()
+}
+
+#[test]
+fn brokers_restart_one_by_one_with_the_controller_last() {
+    let mut story = upgrading(3);
+    for node in [1, 2, 0] {
+        let pod = format!("demo-kafka-{node}");
+        story.settle().expect(&[&format!("restart {pod}")], "Restarting", &pod);
+        assert_eq!(evictions(&story), 0);
+
+        story.replace(node, running());
+        story.settle().expect(&[], "PodNotReady", &pod);
+        story.replace(node, ready());
+        story.settle().expect(&[], "BrokerFenced", "");
+        story.brokers().unfenced.insert(NodeId(node));
+        story.settle().expect(&[], "CatchingUp", "orders-0");
+        story.brokers().partitions[0].isr.push(NodeId(node));
+    }
+    let plan = story.settle();
+    plan.expect(&[], "Ready", "");
+    assert_eq!(plan.report.facts.image.unwrap(), "klamm:2.0");
+    assert_eq!(evictions(&story), 1);
+}
+
+#[test]
+fn nothing_restarts_while_the_revision_is_stale() {
+    let mut story = upgrading(3);
+    story.objects.stateful_set.as_mut().unwrap().metadata.generation = Some(2);
+    story.settle().expect(&[], "Applying", "");
+}
+
+#[test]
+fn a_broker_that_an_isr_needs_is_passed_over() {
+    let mut story = upgrading(3);
+    story.brokers().partitions[0].isr = vec![NodeId(0), NodeId(1)];
+    story.settle().expect(&["restart demo-kafka-2"], "Restarting", "");
+
+    let other =
+        Partition { isr: vec![NodeId(1), NodeId(2)], ..story.brokers().partitions[0].clone() };
+    story.brokers().partitions.push(other);
+    story.settle().expect(&[], "RestartBlocked", "below its min.insync.replicas of 2");
+}
+
+#[test]
+fn what_can_never_be_safe_warns_and_does_not_block() {
+    let plan = upgrading(2).settle();
+    plan.expect(&["restart demo-kafka-1"], "Restarting", "");
+    assert!(plan.report.warnings[0].starts_with("Only broker 0 votes"));
+    assert!(plan.report.warnings[1].ends_with("min.insync.replicas: orders."));
+}
+
+#[test]
+fn no_eviction_may_cost_the_quorum_its_majority() {
+    let mut story = Story::running(json!({ "replicas": 5 }));
+    story.brokers().partitions.clear();
+    story.brokers().unfenced.remove(&NodeId(4));
+    story.settle();
+    assert_eq!(evictions(&story), 1);
+    story.brokers().unfenced.remove(&NodeId(2));
+    story.settle();
+    assert_eq!(evictions(&story), 0);
+}
+
+#[test]
+fn a_replacement_that_does_not_come_up_halts_the_roll_and_goes_first_when_corrected() {
+    let mut story = upgrading(3);
+    story.replace(1, down("ImagePullBackOff"));
+    story.settle().expect(&[], "PodNotReady", "demo-kafka-1 is not running: ImagePullBackOff");
+
+    // Not even a second broker's failure lets the bad image spread.
+    story.objects.pods[2].status = parse(running());
+    story.fence(2);
+    story.settle().expect(&[], "PodNotReady", "demo-kafka-1");
+
+    story.change(json!({}));
+    story.settle().expect(&["restart demo-kafka-1"], "Restarting", "");
+}
+
+#[test]
+fn a_cluster_that_never_came_up_is_replaced_without_a_quorum() {
+    let mut story = Story::new(json!({ "version": "typo" }));
+    story.settle();
+    story.objects.pods = (0..3).map(|node| story.pod(node, down("ImagePullBackOff"))).collect();
+    story.change(json!({}));
+    for node in 0..3 {
+        story.settle().expect(&[&format!("restart demo-kafka-{node}")], "Restarting", "");
+        story.objects.pods[node as usize] = story.pod(node, running());
+    }
+}
+
+#[test]
+fn a_pod_that_is_unready_but_may_still_serve_is_left_alone() {
+    let mut story = upgrading(3);
+    story.objects.pods[2].status = parse(running());
+    story.settle().expect(&[], "PodNotReady", "demo-kafka-2");
+    story.brokers = None;
+    story.settle().expect(&[], "PodNotReady", "demo-kafka-2");
+}
+
+#[test]
+fn the_status_quotes_a_broker_that_will_not_start() {
+    let mut story = Story::running(json!({}));
+    let mut status = down("CrashLoopBackOff");
+    status["containerStatuses"][0]["lastState"] = json!({ "terminated": { "exitCode": 1, "reason": "Error", "message": "starting\ndisk full\n" } });
+    story.replace(0, status);
+    story.settle().expect(&[], "PodNotReady", "is not running: Error: disk full.");
+}
+
+#[test]
+fn neither_growing_nor_a_new_operator_changes_the_pod_template() {
+    let mut story = Story::running(json!({ "replicas": 1 }));
+    let template = |story: &Story| json!(story.objects.stateful_set)["spec"]["template"].take();
+    let before = template(&story);
+    story.change(json!({ "replicas": 5 }));
+    story.options.image_tag = "2.0".into();
+    story.settle();
+    assert_eq!(template(&story), before);
+}

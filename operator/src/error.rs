@@ -1,0 +1,30 @@
+//! Why a pass could not finish, and whether time alone may mend it.
+
+use klamm_client::AdminError;
+
+use crate::progress::Progress;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(transparent)]
+    Kubernetes(#[from] kube::Error),
+    #[error(transparent)]
+    Kafka(#[from] AdminError),
+}
+
+impl From<Error> for Progress {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Kubernetes(kube::Error::Api(status))
+                if status.is_invalid() || status.is_forbidden() =>
+            {
+                Self::stalled("RefusedByKubernetes", status.message)
+            }
+            Error::Kubernetes(error) => Self::waiting("KubernetesError", error),
+            Error::Kafka(AdminError::Refused(error)) if !error.code.is_retriable() => {
+                Self::stalled("RefusedByKafka", error)
+            }
+            Error::Kafka(error) => Self::waiting("BrokersUnavailable", error),
+        }
+    }
+}

@@ -1,0 +1,22 @@
+use std::io::{IsTerminal, stderr};
+
+use anyhow::Context;
+use clap::Parser;
+use klamm_operator::Options;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::EnvFilter;
+
+// The work is all waiting, and one thread keeps the operator small on a node with many cores.
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> anyhow::Result<()> {
+    let options = Options::parse();
+    let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into());
+    tracing_subscriber::fmt()
+        .with_env_filter(filter.from_env().context("RUST_LOG is not valid")?)
+        .with_writer(stderr)
+        .with_ansi(stderr().is_terminal())
+        .init();
+    let client = kube::Client::try_default().await.context("cannot find Kubernetes")?;
+    klamm_operator::run(client, options).await;
+    Ok(())
+}

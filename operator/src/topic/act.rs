@@ -1,0 +1,69 @@
+//! Carries out a plan's actions.
+
+use klamm_client::{Admin, AdminError, ConfigResource};
+use klamm_wire::ErrorCode;
+use kube::ResourceExt;
+use kube::api::{Patch, PatchParams};
+use kube::core::FinalizerExt;
+use serde_json::json;
+use tracing::info;
+
+use super::plan::{Action, FINALIZER};
+use crate::NAME;
+use crate::api::Topic;
+use crate::context::Context;
+use crate::error::Error;
+
+pub(super) async fn act(
+    context: &Context,
+    topic: &Topic,
+    admin: &mut Admin,
+    action: Action,
+) -> Result<(), Error> {
+    let name = topic.topic_name();
+    info!(?action, "changing topic {name}");
+    match action {
+        Action::AddFinalizer => edit_finalizers(context, topic, Topic::add_finalizer).await?,
+        Action::RemoveFinalizer => edit_finalizers(context, topic, Topic::remove_finalizer).await?,
+        Action::Create { partitions, replication_factor, config } => {
+            let created = admin.create_topic(&name, partitions, replication_factor, &config).await;
+            unless_done(created, ErrorCode::TOPIC_ALREADY_EXISTS)?;
+        }
+        Action::Grow { partitions } => {
+            let grown = admin.create_partitions(&name, partitions).await;
+            unless_done(grown, ErrorCode::INVALID_PARTITIONS)?;
+        }
+        Action::AlterConfig(changes) => {
+            admin.alter_config(ConfigResource::Topic(&name), &changes).await?;
+        }
+        Action::Delete(id) => {
+            unless_done(admin.delete_topic(id).await, ErrorCode::UNKNOWN_TOPIC_ID)?
+        }
+    }
+    Ok(())
+}
+
+/// The broker that was observed may not have heard of a change yet. The controller then refuses to
+/// make it a second time, with `done`.
+fn unless_done(result: Result<(), AdminError>, done: ErrorCode) -> Result<(), AdminError> {
+    match result {
+        Err(AdminError::Refused(error)) if error.code == done => Ok(()),
+        other => other,
+    }
+}
+
+/// A merge patch, since an apply would make the resource again if it had just gone. It replaces the
+/// whole list, so it names the version that the list was read from.
+async fn edit_finalizers(
+    context: &Context,
+    topic: &Topic,
+    edit: fn(&mut Topic, &str) -> bool,
+) -> kube::Result<()> {
+    let mut edited = topic.clone();
+    edit(&mut edited, FINALIZER);
+    let patch = Patch::Merge(json!({
+        "metadata": { "resourceVersion": topic.resource_version(), "finalizers": edited.finalizers() },
+    }));
+    let params = PatchParams { field_manager: Some(NAME.to_owned()), ..Default::default() };
+    context.beside::<Topic>(topic).patch(&topic.name_any(), &params, &patch).await.map(drop)
+}

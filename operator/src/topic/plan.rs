@@ -1,0 +1,195 @@
+//! Decides what to do about a topic. No I/O.
+
+use klamm_client::ConfigChanges;
+use klamm_config::{Overrides, Unknown, topic_keys};
+use klamm_wire::{TopicId, topic_name};
+use kube::core::FinalizerExt;
+
+use super::observe::{ClusterState, Existing, Observed};
+use crate::api::{DeletionPolicy, Topic, TopicFacts};
+use crate::overrides;
+use crate::progress::Progress;
+use crate::report::Report;
+
+/// Only on resources whose deletion has something to do, so that others go with no operator.
+pub(super) const FINALIZER: &str = "klamm.dev/delete-topic";
+
+pub(super) const CLUSTER_NOT_FOUND: &str = "ClusterNotFound";
+pub(super) const CLUSTER_NOT_READY: &str = "ClusterNotReady";
+
+#[derive(Debug)]
+pub(super) struct Plan {
+    /// In the order in which they must be done.
+    pub actions: Vec<Action>,
+    pub report: Report<TopicFacts>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Action {
+    AddFinalizer,
+    RemoveFinalizer,
+    Create { partitions: Option<i32>, replication_factor: Option<i16>, config: Overrides },
+    Grow { partitions: i32 },
+    AlterConfig(ConfigChanges),
+    Delete(TopicId),
+}
+
+pub(super) fn plan(topic: &Topic, observed: &Observed) -> Plan {
+    let mut planner = Planner { topic, observed, actions: Vec::new(), report: Report::last(topic) };
+    let outcome = match topic.metadata.deletion_timestamp {
+        None => planner.converge(),
+        Some(_) => planner.finalize(),
+    };
+    planner.report.progress = outcome.err().unwrap_or(Progress::Ready);
+    Plan { actions: planner.actions, report: planner.report }
+}
+
+/// A step that fails says why the topic is not ready. What was planned before it is still done.
+struct Planner<'a> {
+    topic: &'a Topic,
+    observed: &'a Observed,
+    actions: Vec<Action>,
+    report: Report<TopicFacts>,
+}
+
+impl<'a> Planner<'a> {
+    fn converge(&mut self) -> Result<(), Progress> {
+        match (self.deletes_topic(), self.topic.has_finalizer(FINALIZER)) {
+            (true, false) => self.actions.push(Action::AddFinalizer),
+            (false, true) => self.actions.push(Action::RemoveFinalizer),
+            _ => {}
+        }
+        let config = self.validate()?;
+        match self.ask()? {
+            (_, Some(existing)) => {
+                self.adopt(existing, &config)?;
+                self.update(existing, &config)?;
+                require_leaders(existing)
+            }
+            (default_replication_factor, None) => {
+                let spec = &self.topic.spec;
+                let replication_factor = spec.replication_factor.or(default_replication_factor);
+                let partitions = spec.partitions;
+                self.actions.push(Action::Create { partitions, replication_factor, config });
+                self.report.facts = TopicFacts::default();
+                Err(Progress::waiting("Creating", "Creating the topic."))
+            }
+        }
+    }
+
+    /// Lets go at once when the cluster is gone or going, or its namespace would never be deleted.
+    fn finalize(&mut self) -> Result<(), Progress> {
+        if self.topic.has_finalizer(FINALIZER) {
+            let may_delete = self.deletes_topic()
+                && self.report.facts.topic_id.is_some()
+                && self.observed.rival.is_none()
+                && !matches!(self.observed.cluster, ClusterState::Gone);
+            if may_delete
+                && let (_, Some(existing)) = self.ask()?
+                && self.manages(existing)
+            {
+                self.actions.push(Action::Delete(existing.description.id));
+            }
+            self.actions.push(Action::RemoveFinalizer);
+        }
+        Err(Progress::waiting("Deleting", "The resource is being deleted."))
+    }
+
+    fn validate(&mut self) -> Result<Overrides, Progress> {
+        let name = self.topic.topic_name();
+        topic_name::validate(&name).map_err(|error| Progress::stalled("InvalidName", error))?;
+        if topic_name::is_internal(&name) {
+            return Err(Progress::stalled("InvalidName", format!("{name} is the brokers' own.")));
+        }
+        if let Some(rival) = &self.observed.rival {
+            let message = format!("The older Topic {rival} manages {name}.");
+            return Err(Progress::stalled("Conflict", message));
+        }
+        let find = |name: &str| {
+            topic_keys::find(name).map(|found| &found.key).ok_or_else(|| Unknown::topic_key(name))
+        };
+        let (config, warnings) = overrides::check(&self.topic.spec.config, find)?;
+        self.report.warnings = warnings;
+        Ok(config)
+    }
+
+    /// The cluster's default replication factor, and the topic if it exists.
+    fn ask(&self) -> Result<(Option<i16>, Option<&'a Existing>), Progress> {
+        let name = &self.topic.spec.cluster.name;
+        match &self.observed.cluster {
+            ClusterState::Serving { default_replication_factor, topic } => {
+                Ok((*default_replication_factor, topic.as_ref()))
+            }
+            ClusterState::Gone => Err(Progress::waiting(
+                CLUSTER_NOT_FOUND,
+                format!("There is no KafkaCluster {name} in this namespace."),
+            )),
+            ClusterState::Starting => Err(Progress::waiting(
+                CLUSTER_NOT_READY,
+                format!("KafkaCluster {name} has not become ready."),
+            )),
+            ClusterState::Unavailable(error) => Err(Progress::waiting("BrokersUnavailable", error)),
+        }
+    }
+
+    /// Takes on a topic only if the spec fits it. In particular, resetting a setting that the spec's
+    /// author may never have seen, such as a long retention, could delete data.
+    fn adopt(&mut self, existing: &Existing, config: &Overrides) -> Result<(), Progress> {
+        let (spec, partitions) = (&self.topic.spec, &existing.description.partitions);
+        let count = partitions.len() as i32;
+        let factor = partitions.first().map_or(0, |first| first.replica_nodes.len() as i16);
+        self.report.facts.partitions = Some(count);
+        self.report.facts.replication_factor = Some(factor);
+
+        if let Some(wanted) = spec.partitions.filter(|&wanted| wanted < count) {
+            let message = format!("The topic has {count} partitions, and cannot go to {wanted}.");
+            return Err(Progress::stalled("CannotShrink", message));
+        }
+        if let Some(wanted) = spec.replication_factor.filter(|&wanted| wanted != factor) {
+            let message =
+                format!("The topic's replication factor is {factor}, and cannot become {wanted}.");
+            return Err(Progress::stalled("CannotReassign", message));
+        }
+        let unlisted = existing.config.iter().filter(|(key, _)| !config.contains_key(*key));
+        let unlisted = Vec::from_iter(unlisted.map(|(key, value)| format!("{key}={value}")));
+        if !self.manages(existing) && !unlisted.is_empty() {
+            let message = format!(
+                "The topic exists already, with {}. Add that to spec.config to take the topic on.",
+                unlisted.join(", ")
+            );
+            return Err(Progress::stalled("UnlistedConfig", message));
+        }
+        self.report.facts.topic_id = Some(existing.description.id.to_string());
+        Ok(())
+    }
+
+    fn update(&mut self, existing: &Existing, config: &Overrides) -> Result<(), Progress> {
+        let count = existing.description.partitions.len() as i32;
+        let growth = self.topic.spec.partitions.filter(|&wanted| wanted > count);
+        let changes = overrides::changes(&existing.config, config);
+        if growth.is_none() && changes.is_empty() {
+            return Ok(());
+        }
+        self.actions.extend(growth.map(|partitions| Action::Grow { partitions }));
+        self.actions.extend((!changes.is_empty()).then_some(Action::AlterConfig(changes)));
+        Err(Progress::waiting("Updating", "Changing the topic to match the spec."))
+    }
+
+    fn deletes_topic(&self) -> bool {
+        self.topic.spec.deletion_policy == DeletionPolicy::Delete
+    }
+
+    fn manages(&self, existing: &Existing) -> bool {
+        self.report.facts.topic_id == Some(existing.description.id.to_string())
+    }
+}
+
+fn require_leaders(existing: &Existing) -> Result<(), Progress> {
+    match existing.description.partitions.iter().find(|partition| partition.leader_id.is_none()) {
+        Some(partition) => Err(Progress::waiting(
+            "PartitionOffline",
+            format!("Partition {} has no leader.", partition.partition_index),
+        )),
+        None => Ok(()),
+    }
+}
