@@ -1,0 +1,102 @@
+//! From the quickstart to the deletion of its namespace.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+use crate::clients::Clients;
+use crate::namespace::{CLUSTER, Namespace, TOPIC};
+use crate::operator::Operator;
+use crate::producer::Producer;
+use crate::wait;
+
+pub(super) fn the_quickstart_gives_three_replicated_brokers(
+    namespace: &Namespace,
+    _: &Operator,
+) -> Result<()> {
+    let start = Instant::now();
+    namespace.quickstart()?;
+    print!("(Ready in {:.1} s) ", start.elapsed().as_secs_f32());
+
+    let clients = Clients::new(namespace)?;
+    let mut brokers = Vec::from_iter(clients.metadata()?.brokers.iter().map(|broker| broker.id));
+    brokers.sort();
+    ensure!(brokers == [0, 1, 2]);
+    let partitions = clients.partitions("orders")?;
+    ensure!(partitions.len() == 12);
+    ensure!(partitions.iter().all(|partition| partition.isrs.len() == 3), "{partitions:?}");
+    ensure!(clients.config("orders")?["min.insync.replicas"] == "2");
+
+    let table = namespace.kubectl(&["get", "klamm", "--no-headers"])?;
+    let table = Vec::from_iter(table.split_whitespace()).join(" ");
+    ensure!(table.contains("/demo True Ready 3 3 "), "{table}");
+    ensure!(table.contains("/orders True Ready demo 12 3 "), "{table}");
+    ensure!(namespace.each("events", ".reason")?.iter().any(|event| event.ends_with("=Ready")));
+    Ok(())
+}
+
+pub(super) fn a_million_records_survive_the_forced_deletion_of_a_leader(
+    namespace: &Namespace,
+    _: &Operator,
+) -> Result<()> {
+    const RECORDS: usize = 1_000_000;
+    namespace.quickstart()?;
+    let clients = Clients::new(namespace)?;
+
+    let mut producer = Producer::burst(&clients, "orders", RECORDS)?;
+    producer.write(RECORDS / 10)?;
+    producer.write_during(RECORDS / 4, || {
+        let leader = clients.partitions("orders")?.first().context("no partitions")?.leader;
+        namespace.delete(&[&format!("pod/demo-kafka-{leader}"), "--force", "--grace-period=0"])
+    })?;
+    producer.write(RECORDS - producer.written())?;
+
+    let log = clients.consume("orders")?;
+    ensure!(log.len() == RECORDS);
+    producer.stop().check(&log)?;
+    namespace.await_ready(CLUSTER)?;
+    clients.await_full_isrs("orders")
+}
+
+/// The operator logs each write before it makes it, which also shows those that change nothing.
+pub(super) fn a_converged_cluster_causes_no_writes(
+    namespace: &Namespace,
+    operator: &Operator,
+) -> Result<()> {
+    namespace.quickstart()?;
+    // Kubernetes stores this quantity as 50m.
+    namespace.change(CLUSTER, json!({ "resources": { "requests": { "cpu": "0.05" } } }))?;
+    namespace.change(TOPIC, json!({ "deletionPolicy": "Delete" }))?;
+    namespace.await_ready(CLUSTER)?;
+    namespace.await_ready(TOPIC)?;
+    let versions = || namespace.each("klamm,configmaps,services,pvc", ".metadata.resourceVersion");
+    let before = versions()?;
+
+    operator.restart()?;
+    let log = wait::until(|| {
+        let log = operator.log_about(namespace)?;
+        let passes = |kind| log.iter().filter(|line| line.contains(kind)).count();
+        ensure!(passes("=KafkaCluster.") >= 2 && passes("=Topic.") >= 1, "{log:#?}");
+        Ok(log)
+    })?;
+    ensure!(log.iter().all(|line| line.ends_with("the status is current")), "{log:#?}");
+    ensure!(versions()? == before);
+
+    // It was not for want of looking.
+    namespace
+        .change("service/demo-bootstrap", json!({ "selector": { "klamm.dev/cluster": "x" } }))?;
+    wait::until(|| {
+        let service = namespace.get("service/demo-bootstrap")?;
+        ensure!(service["spec"]["selector"]["klamm.dev/cluster"] == "demo");
+        Ok(())
+    })
+}
+
+pub(super) fn deleting_the_namespace_finishes(namespace: &Namespace, _: &Operator) -> Result<()> {
+    namespace.quickstart()?;
+    namespace.change(TOPIC, json!({ "deletionPolicy": "Delete" }))?;
+    namespace.await_ready(TOPIC)?;
+    ensure!(namespace.get(TOPIC)?["metadata"]["finalizers"] == json!(["klamm.dev/delete-topic"]));
+    namespace.delete(&["namespace", &namespace.name])
+}
