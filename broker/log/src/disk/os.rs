@@ -1,0 +1,230 @@
+//! The real file system.
+
+use std::fs;
+use std::io::{self, ErrorKind, IoSlice};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use klamm_wire::Timestamp;
+use parking_lot::Mutex;
+
+use super::open_files::{OpenFiles, Slot};
+use super::stall::{Activity, StallWatch};
+use super::{Disk, File, Wait};
+
+/// Opens files when they are used, and closes them when they are idle or too many.
+#[derive(Clone)]
+pub struct OsDisk {
+    open_files: Arc<OpenFiles>,
+    activity: Arc<Activity>,
+}
+
+impl OsDisk {
+    pub fn new(max_open_files: usize) -> Self {
+        Self { open_files: OpenFiles::new(max_open_files).into(), activity: Arc::default() }
+    }
+
+    /// Closes the files that have not been used since the last call.
+    pub fn close_idle_files(&self) {
+        self.open_files.close_idle();
+    }
+
+    pub fn watch(&self, now: Instant) -> StallWatch {
+        StallWatch::new(self.activity.clone(), now)
+    }
+
+    /// Runs an operation under the stall watch, and names the path in its error.
+    fn run<T>(&self, path: &Path, operation: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        self.activity.during(operation).map_err(|error| match error.kind() {
+            ErrorKind::WouldBlock => error,
+            kind => io::Error::new(kind, format!("{}: {error}", path.display())),
+        })
+    }
+}
+
+impl Disk for OsDisk {
+    fn file(&self, path: &Path) -> Arc<dyn File> {
+        Arc::new(OsFile { disk: self.clone(), path: path.to_owned(), slot: Arc::default() })
+    }
+
+    fn create(&self, path: &Path) -> io::Result<Arc<dyn File>> {
+        self.run(path, || fs::File::create(path))?;
+        Ok(self.file(path))
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.run(from, || fs::rename(from, to))
+    }
+
+    fn list(&self, directory: &Path) -> io::Result<Vec<String>> {
+        let name =
+            |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().to_string_lossy().into_owned());
+        self.run(directory, || fs::read_dir(directory)?.map(name).collect())
+    }
+
+    fn create_directory(&self, directory: &Path) -> io::Result<()> {
+        self.run(directory, || fs::create_dir(directory))
+    }
+
+    fn remove_directory(&self, directory: &Path) -> io::Result<()> {
+        // File by file, so that a large directory does not look like a stall.
+        for name in self.list(directory)? {
+            self.file(&directory.join(name)).remove()?;
+        }
+        self.run(directory, || fs::remove_dir(directory))
+    }
+
+    fn sync_directory(&self, directory: &Path) -> io::Result<()> {
+        self.run(directory, || fs::File::open(directory)?.sync_all())
+    }
+}
+
+struct OsFile {
+    disk: OsDisk,
+    path: PathBuf,
+    slot: Arc<Mutex<Slot>>,
+}
+
+impl OsFile {
+    fn open(&self, wait: Wait) -> io::Result<Arc<fs::File>> {
+        let mut slot = self.slot.lock();
+        slot.used = true;
+        match &slot.descriptor {
+            Some(descriptor) => return Ok(descriptor.clone()),
+            None if slot.retired => return Err(ErrorKind::NotFound.into()),
+            None if wait == Wait::No => return Err(ErrorKind::WouldBlock.into()),
+            None => {}
+        }
+        let descriptor = Arc::new(fs::File::options().read(true).write(true).open(&self.path)?);
+        slot.descriptor = Some(descriptor.clone());
+        drop(slot);
+        self.disk.open_files.admit(&self.slot);
+        Ok(descriptor)
+    }
+
+    fn with_open<T>(
+        &self,
+        wait: Wait,
+        operation: impl FnOnce(&fs::File) -> io::Result<T>,
+    ) -> io::Result<T> {
+        self.disk.run(&self.path, || operation(self.open(wait)?.as_ref()))
+    }
+}
+
+impl File for OsFile {
+    fn stat(&self) -> io::Result<(u64, Timestamp)> {
+        let metadata = self.with_open(Wait::Yes, fs::File::metadata)?;
+        Ok((metadata.len(), metadata.modified()?.into()))
+    }
+
+    fn read_at(&self, buffer: &mut [u8], position: u64, wait: Wait) -> io::Result<()> {
+        self.with_open(wait, |file| match wait {
+            Wait::Yes => file.read_exact_at(buffer, position),
+            Wait::No => read_cached(file, buffer, position),
+        })
+    }
+
+    fn write_at(&self, head: &[u8], body: &[u8], mut position: u64) -> io::Result<()> {
+        self.with_open(Wait::Yes, |file| {
+            let mut unwritten = &mut [IoSlice::new(head), IoSlice::new(body)][..];
+            IoSlice::advance_slices(&mut unwritten, 0);
+            while !unwritten.is_empty() {
+                let written =
+                    rustix::io::retry_on_intr(|| rustix::io::pwritev(file, unwritten, position))?;
+                if written == 0 {
+                    return Err(ErrorKind::WriteZero.into());
+                }
+                IoSlice::advance_slices(&mut unwritten, written);
+                position += written as u64;
+            }
+            Ok(())
+        })
+    }
+
+    fn truncate(&self, size: u64) -> io::Result<()> {
+        self.with_open(Wait::Yes, |file| file.set_len(size))
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        match self.with_open(Wait::Yes, fs::File::sync_data) {
+            Err(error) if error.kind() == ErrorKind::NotFound && self.slot.lock().retired => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    fn remove(&self) -> io::Result<()> {
+        if std::mem::replace(&mut self.slot.lock().retired, true) {
+            return Ok(());
+        }
+        match self.disk.run(&self.path, || fs::remove_file(&self.path)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    fn retire(&self) {
+        self.slot.lock().retired = true;
+    }
+
+    fn descriptor(&self) -> io::Result<Arc<fs::File>> {
+        self.disk.run(&self.path, || self.open(Wait::Yes))
+    }
+}
+
+/// Any failure reads as `WouldBlock`: the read that then waits will meet a real one again.
+#[cfg(target_os = "linux")]
+fn read_cached(file: &fs::File, buffer: &mut [u8], position: u64) -> io::Result<()> {
+    let (wanted, buffers) = (buffer.len(), &mut [io::IoSliceMut::new(buffer)]);
+    match rustix::io::preadv2(file, buffers, position, rustix::io::ReadWriteFlags::NOWAIT) {
+        Ok(read) if read == wanted => Ok(()),
+        _ => Err(ErrorKind::WouldBlock.into()),
+    }
+}
+
+/// Only Linux can say whether a read would wait.
+#[cfg(not(target_os = "linux"))]
+fn read_cached(_: &fs::File, _: &mut [u8], _: u64) -> io::Result<()> {
+    Err(ErrorKind::WouldBlock.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_beyond_the_limit_are_closed_and_still_work() {
+        let (directory, disk) = (tempfile::tempdir().unwrap(), OsDisk::new(2));
+        let files: Vec<_> = (0..10)
+            .map(|number| disk.create(&directory.path().join(number.to_string())).unwrap())
+            .collect();
+        let mut descriptors = Vec::new();
+        for (number, file) in (0..).zip(&files) {
+            file.write_at(&[number], &[], 0).unwrap();
+            descriptors.push(Arc::downgrade(&file.descriptor().unwrap()));
+        }
+        let open = || descriptors.iter().filter(|descriptor| descriptor.strong_count() > 0).count();
+        assert_eq!(open(), 2);
+        disk.close_idle_files();
+        disk.close_idle_files();
+        assert_eq!(open(), 0);
+
+        let mut byte = [0];
+        files[3].read_at(&mut byte, 0, Wait::Yes).unwrap();
+        assert_eq!(byte, [3]);
+    }
+
+    #[test]
+    fn a_retired_handle_never_reaches_the_file_that_took_its_path() {
+        let (directory, disk) = (tempfile::tempdir().unwrap(), OsDisk::new(2));
+        let path = directory.path().join("file");
+        let old = disk.create(&path).unwrap();
+        old.remove().unwrap();
+        disk.create(&path).unwrap().write_at(b"new", &[], 0).unwrap();
+
+        assert_eq!(old.read_at(&mut [0; 3], 0, Wait::Yes).unwrap_err().kind(), ErrorKind::NotFound);
+        old.remove().unwrap();
+        assert_eq!(fs::read(&path).unwrap(), b"new");
+    }
+}

@@ -1,0 +1,74 @@
+//! The names in a partition's directory, as Kafka has them.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use klamm_wire::{Offset, TopicId};
+
+use crate::Disk;
+
+pub(crate) const LOG: &str = "log";
+pub(crate) const OFFSET_INDEX: &str = "index";
+pub(crate) const TIME_INDEX: &str = "timeindex";
+pub(crate) const SNAPSHOT: &str = "snapshot";
+/// Bytes that recovery took out of a log, kept because they may be the only copy.
+pub(crate) const DAMAGED: &str = "damaged";
+
+const METADATA_PREFIX: &str = "version: 0\ntopic_id: ";
+
+/// One partition's directory.
+#[derive(Clone)]
+pub(crate) struct Folder {
+    pub(crate) disk: Arc<dyn Disk>,
+    pub(crate) path: Arc<Path>,
+}
+
+impl Folder {
+    pub(crate) fn numbered(&self, offset: Offset, extension: &str) -> PathBuf {
+        self.path.join(format!("{:020}.{extension}", offset.0))
+    }
+
+    /// The offsets of the files with this extension, in order.
+    pub(crate) fn offsets(&self, extension: &str) -> io::Result<Vec<Offset>> {
+        let offset = |name: &String| {
+            let (number, _) = name
+                .split_once('.')
+                .filter(|&(number, rest)| number.len() == 20 && rest == extension)?;
+            Offset::from_wire(number.parse().ok()?)
+        };
+        let mut offsets: Vec<_> = self.disk.list(&self.path)?.iter().filter_map(offset).collect();
+        offsets.sort();
+        Ok(offsets)
+    }
+
+    pub(crate) fn remove(&self, offset: Offset, extension: &str) -> io::Result<()> {
+        self.disk.file(&self.numbered(offset, extension)).remove()
+    }
+
+    pub(crate) fn sync(&self) -> io::Result<()> {
+        self.disk.sync_directory(&self.path)
+    }
+
+    pub(crate) fn epochs(&self) -> PathBuf {
+        self.path.join("leader-epoch-checkpoint")
+    }
+
+    pub(crate) fn metadata(&self) -> PathBuf {
+        self.path.join("partition.metadata")
+    }
+
+    pub(crate) fn write_topic_id(&self, id: TopicId) -> io::Result<()> {
+        self.disk.create(&self.metadata())?.write_at(
+            METADATA_PREFIX.as_bytes(),
+            id.to_string().as_bytes(),
+            0,
+        )
+    }
+
+    pub(crate) fn read_topic_id(&self) -> io::Result<Option<TopicId>> {
+        let text =
+            self.disk.read(&self.metadata())?.and_then(|bytes| String::from_utf8(bytes).ok());
+        Ok(text.and_then(|text| text.strip_prefix(METADATA_PREFIX)?.trim().parse().ok()))
+    }
+}

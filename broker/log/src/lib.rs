@@ -1,0 +1,32 @@
+//! Partitions on disk, in Kafka's files.
+//!
+//! A [`Log`] is one partition: segments with their indexes, the history of leader epochs, and what it
+//! knows of idempotent producers. A [`Store`] is the data directory that holds the logs. This crate
+//! knows nothing of leaders, followers or watermarks, reads no clock, and reaches files only through
+//! a [`Disk`].
+//!
+//! The owner keeps each log behind a lock. Under it, a log writes to the page cache and no more; what
+//! may wait for the disk comes out as a value, to be run with the lock released: a [`Read`], a
+//! [`TimeSearch`] or a [`Flush`]. Truncation is the exception, and is rare.
+//!
+//! **The recovery point** of a log is the offset of its newest producer snapshot. A snapshot is written
+//! only after everything below it is synced, and removed before anything below it changes. Opening
+//! a log checks what lies above that point, which after a clean stop is nothing.
+
+mod disk;
+mod epochs;
+mod index;
+mod layout;
+mod log;
+mod producers;
+mod read;
+mod scanner;
+mod segment;
+mod store;
+
+pub use disk::{Disk, File, OsDisk, StallWatch, Wait};
+pub use epochs::{EpochEnd, Epochs};
+pub use log::{AppendError, Flush, Log};
+pub use producers::{Producers, SequenceError, Stored};
+pub use read::{Found, Limit, Read, Slice, TimeSearch};
+pub use store::{Position, Recovered, Store, in_parallel};

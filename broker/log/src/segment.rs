@@ -1,0 +1,243 @@
+//! One file of batches, with its two indexes.
+
+use std::io;
+use std::sync::Arc;
+
+use klamm_config::TopicConfig;
+use klamm_wire::batch::Header;
+use klamm_wire::{Offset, Timestamp};
+
+use crate::index::{Entry, Index, OffsetEntry, TimeEntry};
+use crate::layout::{Folder, LOG, OFFSET_INDEX, TIME_INDEX};
+use crate::scanner::{SHORT_READS, Scanner};
+use crate::{File, Wait};
+
+/// A copy is a cheap view of the segment as it was, and can be read without the log's lock.
+#[derive(Clone)]
+pub(crate) struct Segment {
+    pub(crate) base: Offset,
+    /// The offset after the last batch.
+    pub(crate) end: Offset,
+    pub(crate) size: u64,
+    pub(crate) file: Arc<dyn File>,
+    offsets: Index<OffsetEntry>,
+    times: Index<TimeEntry>,
+    last_indexed_position: u64,
+    last_indexed_time: Option<TimeEntry>,
+    max_time: Option<TimeEntry>,
+    /// What `segment.ms` counts from.
+    first_time: Option<Timestamp>,
+    /// What retention counts from if no record has a timestamp.
+    written_at: Timestamp,
+}
+
+impl Segment {
+    pub(crate) fn create(folder: &Folder, base: Offset) -> io::Result<Self> {
+        // The log file comes last: until it is there, the segment is not.
+        let (offsets, times) = create_indexes(folder, base)?;
+        Ok(Self::empty(base, folder.disk.create(&folder.numbered(base, LOG))?, offsets, times))
+    }
+
+    /// Opens the batches below `end` without reading them all, trusting the indexes that far. Fails
+    /// if the indexes are missing, or do not lead to `end`.
+    pub(crate) fn open(folder: &Folder, base: Offset, end: Offset) -> io::Result<Self> {
+        let file = |extension| folder.disk.file(&folder.numbered(base, extension));
+        let mut segment = Self::empty(
+            base,
+            file(LOG),
+            Index::open(file(OFFSET_INDEX))?,
+            Index::open(file(TIME_INDEX))?,
+        );
+        (segment.size, segment.written_at) = segment.file.stat()?;
+        segment.rewind(end)?;
+        if segment.end != end {
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                format!("its batches end at offset {}", segment.end),
+            ));
+        }
+        Ok(segment)
+    }
+
+    /// Opens none of the batches, and starts the indexes afresh.
+    pub(crate) fn open_unindexed(folder: &Folder, base: Offset) -> io::Result<Self> {
+        let (offsets, times) = create_indexes(folder, base)?;
+        Ok(Self::empty(base, folder.disk.file(&folder.numbered(base, LOG)), offsets, times))
+    }
+
+    fn empty(
+        base: Offset,
+        file: Arc<dyn File>,
+        offsets: Index<OffsetEntry>,
+        times: Index<TimeEntry>,
+    ) -> Self {
+        Self {
+            base,
+            end: base,
+            size: 0,
+            file,
+            offsets,
+            times,
+            last_indexed_position: 0,
+            last_indexed_time: None,
+            max_time: None,
+            first_time: None,
+            written_at: Timestamp::default(),
+        }
+    }
+
+    pub(crate) fn files(&self) -> [&Arc<dyn File>; 3] {
+        [&self.file, &self.offsets.file, &self.times.file]
+    }
+
+    pub(crate) fn remove(&self) -> io::Result<()> {
+        self.files().into_iter().try_for_each(|file| file.remove())
+    }
+
+    pub(crate) fn max_timestamp(&self) -> Option<Timestamp> {
+        self.max_time.map(|entry| entry.timestamp)
+    }
+
+    /// What `retention.ms` counts from.
+    pub(crate) fn newest_time(&self) -> Timestamp {
+        self.max_timestamp().unwrap_or(self.written_at)
+    }
+
+    /// Whether a batch belongs here, after `queued` bytes that are not written yet.
+    pub(crate) fn has_room(
+        &self,
+        header: &Header,
+        queued: usize,
+        config: &TopicConfig,
+        now: Timestamp,
+    ) -> bool {
+        let time = header.max_timestamp.unwrap_or(now);
+        self.size + (queued + header.size) as u64 <= config.segment_bytes
+            && self.first_time.is_none_or(|first| time.since(first) <= config.segment_age)
+            && self.offsets.bytes() + OffsetEntry::BYTES <= config.segment_index_bytes
+            && self.times.bytes() + TimeEntry::BYTES <= config.segment_index_bytes
+            && header.last_offset() - self.base <= i32::MAX.into()
+    }
+
+    /// Writes whole batches at the end. They become part of the segment through [`observe`](Self::observe).
+    pub(crate) fn write(&mut self, head: &[u8], body: &[u8]) -> io::Result<()> {
+        self.write_indexes_if_due()?;
+        self.file
+            .write_at(head, body, self.size)
+            .or_else(|error| self.file.truncate(self.size).and(Err(error)))
+    }
+
+    /// Takes in a batch that follows the last one in the file.
+    pub(crate) fn observe(&mut self, header: &Header, config: &TopicConfig, now: Timestamp) {
+        let position = self.size;
+        self.extend(header, now);
+        if position - self.last_indexed_position > config.index_interval_bytes {
+            self.offsets.push(OffsetEntry {
+                offset: self.relative(header.last_offset()),
+                position: position as u32,
+            });
+            self.last_indexed_position = position;
+            self.index_max_time();
+        }
+    }
+
+    fn extend(&mut self, header: &Header, now: Timestamp) {
+        if let Some(timestamp) =
+            header.max_timestamp.filter(|_| header.max_timestamp > self.max_timestamp())
+        {
+            self.max_time =
+                Some(TimeEntry { timestamp, offset: self.relative(header.last_offset()) });
+        }
+        self.first_time.get_or_insert(header.max_timestamp.unwrap_or(now));
+        self.written_at = now;
+        self.size += header.size as u64;
+        self.end = header.end_offset();
+    }
+
+    fn index_max_time(&mut self) {
+        if let Some(entry) = self.max_time.filter(|_| self.max_time != self.last_indexed_time) {
+            self.times.push(entry);
+            self.last_indexed_time = Some(entry);
+        }
+    }
+
+    pub(crate) fn write_indexes_if_due(&mut self) -> io::Result<()> {
+        self.offsets.write_if_due()?;
+        self.times.write_if_due()
+    }
+
+    /// Completes the index files. As in Kafka, the time index then ends with the highest timestamp.
+    pub(crate) fn write_indexes(&mut self) -> io::Result<()> {
+        self.index_max_time();
+        self.offsets.write()?;
+        self.times.write()
+    }
+
+    /// Removes the batches that reach `end` or beyond.
+    pub(crate) fn truncate(&mut self, end: Offset) -> io::Result<()> {
+        self.rewind(end)?;
+        self.file.truncate(self.size)
+    }
+
+    /// Forgets the batches that reach `end` or beyond, and works out the rest from the indexes.
+    fn rewind(&mut self, end: Offset) -> io::Result<()> {
+        let (limit, file_size, written_at) = (self.relative(end), self.size, self.written_at);
+        let indexed = self.offsets.keep_while(|entry| entry.offset < limit)?;
+        self.last_indexed_time = self.times.keep_while(|entry| entry.offset < limit)?;
+        self.last_indexed_position = indexed.map_or(0, |entry| entry.position.into());
+        (self.size, self.end) = (self.last_indexed_position, self.base);
+        self.max_time = self.last_indexed_time;
+
+        let scan = |from| Scanner::new(&self.file, from..file_size, SHORT_READS, Wait::Yes);
+        let (mut first, mut scanner) = (scan(0), scan(self.size));
+        self.first_time = match indexed {
+            Some(_) => first.peek()?.map(|header| header.max_timestamp.unwrap_or(written_at)),
+            None => None,
+        };
+        while self.end < end
+            && let Some(header) = scanner.peek()?.filter(|header| header.end_offset() <= end)
+        {
+            self.extend(&header, written_at);
+            scanner.skip(&header);
+        }
+        Ok(())
+    }
+
+    /// A scanner at the last indexed batch that lies beyond neither `offset` nor `position`, or at
+    /// `floor` if that is later.
+    pub(crate) fn scan_towards(
+        &self,
+        offset: Offset,
+        position: u64,
+        floor: u64,
+        wait: Wait,
+    ) -> io::Result<Scanner> {
+        let limit = self.relative(offset);
+        let before =
+            |entry: OffsetEntry| entry.offset <= limit && u64::from(entry.position) <= position;
+        let start = self.offsets.last_where(before, wait)?.map_or(0, |entry| entry.position.into());
+        Ok(Scanner::new(&self.file, floor.max(start)..self.size, SHORT_READS, wait))
+    }
+
+    /// An offset before which no batch has a timestamp of `time` or later.
+    pub(crate) fn all_older_before(&self, time: Timestamp) -> io::Result<Offset> {
+        // That entry was made at the first indexed batch after it, so the one before saw only older times.
+        let first_reaching =
+            self.times.first_unless(|entry| entry.timestamp < time)?.or(self.max_time);
+        let Some(reaching) = first_reaching else { return Ok(self.end) };
+        let indexed = self.offsets.last_where(|entry| entry.offset < reaching.offset, Wait::Yes)?;
+        Ok(self.base + indexed.map_or(0, |entry| entry.offset.into()))
+    }
+
+    fn relative(&self, offset: Offset) -> u32 {
+        (offset - self.base).clamp(0, u32::MAX.into()) as u32
+    }
+}
+
+fn create_indexes(
+    folder: &Folder,
+    base: Offset,
+) -> io::Result<(Index<OffsetEntry>, Index<TimeEntry>)> {
+    let create = |extension| folder.disk.create(&folder.numbered(base, extension));
+    Ok((Index::empty(create(OFFSET_INDEX)?), Index::empty(create(TIME_INDEX)?)))
+}
