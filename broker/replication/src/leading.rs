@@ -1,0 +1,174 @@
+//! What a leader does for producers, consumers and followers.
+
+use std::cmp::Ordering;
+use std::time::Instant;
+
+use klamm_log::{AppendError, EpochEnd, Read, SequenceError, Stored};
+use klamm_metadata::Image;
+use klamm_wire::batch::Validated;
+use klamm_wire::{ApiError, BrokerEpoch, ErrorCode, LeaderEpoch, NodeId, Offset, Timestamp};
+
+use crate::Replica;
+use crate::isr::Isr;
+use crate::replica::Role;
+
+/// Whose copy a producer waits for. With `acks=0` it does not wait for the answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Acks {
+    Leader,
+    All,
+}
+
+/// A batch that is in the leader's log, but is not acknowledged yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Appended {
+    pub stored: Stored,
+    acks: Acks,
+    epoch: LeaderEpoch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FetchQuery {
+    /// `None` for a consumer.
+    pub follower: Option<(NodeId, BrokerEpoch)>,
+    /// The epoch that the caller takes to be the current one.
+    pub leader_epoch: Option<LeaderEpoch>,
+    pub offset: Offset,
+    /// The epoch of the batch before `offset` in the caller's copy.
+    pub last_fetched_epoch: Option<LeaderEpoch>,
+}
+
+pub enum Served {
+    /// `None` if there is nothing new.
+    Records(Option<Read>),
+    /// The caller has records that this log has not.
+    Diverged(EpochEnd),
+}
+
+impl Replica {
+    /// Fails unless this replica leads, and in `epoch` if that is given.
+    pub fn check_leader(&self, epoch: Option<LeaderEpoch>) -> Result<(), ErrorCode> {
+        self.isr(epoch).map(drop)
+    }
+
+    fn isr(&self, epoch: Option<LeaderEpoch>) -> Result<&Isr, ErrorCode> {
+        match (
+            epoch.map_or(Ordering::Equal, |epoch| epoch.cmp(&self.partition.leader_epoch)),
+            &self.role,
+        ) {
+            (Ordering::Less, _) => Err(ErrorCode::FENCED_LEADER_EPOCH),
+            (Ordering::Greater, _) => Err(ErrorCode::UNKNOWN_LEADER_EPOCH),
+            (Ordering::Equal, Role::Leader(isr)) => Ok(isr),
+            (Ordering::Equal, _) => Err(ErrorCode::NOT_LEADER_OR_FOLLOWER),
+        }
+    }
+
+    /// Appends a batch, or finds the original of a retry. On an error nothing is written.
+    pub fn handle_produce(
+        &mut self,
+        batch: Validated,
+        acks: Acks,
+        now: Instant,
+        time: Timestamp,
+    ) -> Result<Appended, ApiError> {
+        let (in_sync, needed) = (self.partition.isr.len(), self.min_isr());
+        let (Role::Leader(isr), false) = (&mut self.role, self.resigning) else {
+            return Err(ErrorCode::NOT_LEADER_OR_FOLLOWER.into());
+        };
+        if acks == Acks::All && in_sync < needed {
+            let message = format!(
+                "The ISR has {in_sync} of the {needed} replicas that min.insync.replicas asks for."
+            );
+            return Err(ApiError::new(ErrorCode::NOT_ENOUGH_REPLICAS, message));
+        }
+        let (epoch, previous_end) = (self.partition.leader_epoch, self.log.end());
+        let stored = self.log.append(batch, epoch, time).map_err(refusal)?;
+        isr.handle_append(previous_end, now);
+        self.settle(now);
+        Ok(Appended { stored, acks, epoch })
+    }
+
+    /// The producer's answer; `None` while it must wait.
+    pub fn acknowledgement(&self, appended: &Appended) -> Option<Result<(), ErrorCode>> {
+        // In another epoch, the watermark may have passed over other records at these offsets.
+        if self.check_leader(Some(appended.epoch)).is_err() {
+            return Some(Err(ErrorCode::NOT_LEADER_OR_FOLLOWER));
+        }
+        let end = appended.stored.end_offset;
+        match appended.acks {
+            Acks::Leader => (self.vouched_end() >= end).then_some(Ok(())),
+            Acks::All if self.high_watermark >= end => Some(Ok(())),
+            Acks::All => (self.partition.isr.len() < self.min_isr())
+                .then_some(Err(ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND)),
+        }
+    }
+
+    /// Plans a read. A follower's fetch also tells how far its log has come.
+    pub fn handle_fetch(
+        &mut self,
+        query: &FetchQuery,
+        image: &Image,
+        now: Instant,
+    ) -> Result<Served, ErrorCode> {
+        let isr = self.isr(query.leader_epoch)?;
+        if query.follower.is_some_and(|(node, broker_epoch)| !isr.admits(node, broker_epoch)) {
+            return Err(ErrorCode::NOT_LEADER_OR_FOLLOWER);
+        }
+        if let Some(theirs) = query.last_fetched_epoch.filter(|_| query.offset >= self.log.start())
+        {
+            let ours = self.log.end_of_epoch(theirs);
+            if ours.epoch < theirs || ours.end < query.offset {
+                return Ok(Served::Diverged(ours));
+            }
+        }
+        if !(self.log.start()..=self.log.end()).contains(&query.offset) {
+            return Err(ErrorCode::OFFSET_OUT_OF_RANGE);
+        }
+
+        let mut until = self.high_watermark;
+        if let (Some(follower), Role::Leader(isr)) = (query.follower, &mut self.role) {
+            until = self.log.end();
+            isr.handle_fetch(follower, query.offset, until, image, now);
+            self.settle(now);
+        }
+        Ok(Served::Records((query.offset < until).then(|| self.log.read(query.offset..until))))
+    }
+
+    /// The high watermark, once it is sure to be no lower than any that an earlier leader gave out.
+    pub fn latest_offset(&self) -> Result<Offset, ErrorCode> {
+        let caught_up = self.high_watermark >= self.isr(None)?.epoch_start;
+        if caught_up { Ok(self.high_watermark) } else { Err(ErrorCode::OFFSET_NOT_AVAILABLE) }
+    }
+
+    /// Where `epoch` ends in the leader's log; `None` for one that has not begun.
+    pub fn end_of_epoch(&self, epoch: LeaderEpoch) -> Option<EpochEnd> {
+        match epoch.cmp(&self.partition.leader_epoch) {
+            Ordering::Less => Some(self.log.end_of_epoch(epoch)),
+            Ordering::Equal => Some(EpochEnd { epoch, end: self.log.end() }),
+            Ordering::Greater => None,
+        }
+    }
+
+    /// Takes no more writes, so that followers can fetch the last ones before leadership moves.
+    pub fn resign(&mut self) {
+        self.resigning = true;
+    }
+
+    /// Whether another member of the ISR could take over with nothing lost, not even with `acks=1`.
+    pub fn is_drained(&self) -> bool {
+        self.isr(None).map_or(true, |isr| isr.is_level_with(self.log.end()))
+    }
+}
+
+fn refusal(error: AppendError) -> ApiError {
+    let code = match &error {
+        AppendError::Sequence(SequenceError::Fenced { .. }) => ErrorCode::INVALID_PRODUCER_EPOCH,
+        AppendError::Sequence(SequenceError::OutOfOrder { .. }) => {
+            ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER
+        }
+        AppendError::LargerThanSegment { .. } => ErrorCode::RECORD_LIST_TOO_LARGE,
+        AppendError::Batch(error) => error.code(),
+        AppendError::Io(_) => ErrorCode::KAFKA_STORAGE_ERROR,
+    };
+    ApiError::new(code, error)
+}
