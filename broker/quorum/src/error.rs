@@ -36,8 +36,8 @@ pub enum QuorumError {
     OtherCluster { seed: Address, theirs: ClusterId, ours: ClusterId },
     #[error("node {node} is already running at {address}: give this node another node.id")]
     Duplicate { node: NodeId, address: Address },
-    #[error("Raft has stopped: {0}")]
-    Raft(String),
+    #[error("the control plane has broken down: {0}")]
+    Internal(String),
 }
 
 impl From<DecodeError> for QuorumError {
@@ -54,7 +54,7 @@ impl From<DirectoryError> for QuorumError {
 
 impl From<Fatal<Types>> for QuorumError {
     fn from(error: Fatal<Types>) -> Self {
-        Self::Raft(error.to_string())
+        Self::Internal(error.to_string())
     }
 }
 

@@ -104,8 +104,7 @@ impl Plane {
     }
 }
 
-/// The first part to fail ends them all, and closes the port, so that the others stop counting on
-/// this node at once.
+/// The first part to fail ends them all.
 async fn work(local: Arc<Local>, config: NodeConfig, listener: TcpListener, log: Log) {
     let (admission, settings) = (Arc::new(Admission::default()), (&config).into());
     let error = tokio::select! {

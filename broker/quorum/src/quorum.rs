@@ -64,7 +64,7 @@ impl Quorum {
 
         let Ok(plane) = started.await else {
             stopped.cancelled().await;
-            return Err(alarm.raise(QuorumError::Raft("its thread panicked".into())));
+            return Err(alarm.raise(QuorumError::Internal("its thread panicked".into())));
         };
         Ok(Self(Arc::new(Inner { plane, alarm, stop, stopped })))
     }
@@ -109,7 +109,7 @@ impl Quorum {
         &self.0.plane.runtime
     }
 
-    /// Resolves if the node must stop. It has then left Raft and closed its controller listener.
+    /// Resolves if the node must stop. It has then left Raft, and only awaits its shutdown.
     pub async fn failed(&self) -> QuorumError {
         self.0.alarm.raised().await
     }

@@ -117,3 +117,21 @@ pub(crate) fn config() -> Config {
     };
     config.validate().expect("the timings above are consistent")
 }
+
+/// openraft's storage suite makes up members of its own.
+#[cfg(test)]
+mod made_up {
+    use super::*;
+
+    impl From<u64> for MemberId {
+        fn from(number: u64) -> Self {
+            Self { node: NodeId(number as i32), directory: DirectoryId::default() }
+        }
+    }
+
+    impl Default for Location {
+        fn default() -> Self {
+            Self { address: Address { host: "voter".into(), port: 9093 } }
+        }
+    }
+}

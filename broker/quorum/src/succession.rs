@@ -31,9 +31,6 @@ pub(crate) async fn replace_dead_leaders(local: &Local) -> Result<Infallible, Fa
     local.raft.trigger().elect(true).await?;
     loop {
         let (leader, vote) = local.elected().await;
-        if leader != local.me.id {
-            info!(node = %leader.node, term = vote.leader_id.term, "following the controller");
-        }
         tokio::select! {
             biased;
             () = local.superseded(vote) => {}

@@ -117,7 +117,10 @@ impl Protobuf for Entry {
             Payload::Membership(membership) => {
                 EntryPayload::Membership(Membership::from_message(membership)?)
             }
-            Payload::Batch(bytes) => EntryPayload::Normal(EncodedBatch { level, bytes }),
+            // A slice would keep its whole receive buffer alive for as long as it is in the log.
+            Payload::Batch(bytes) => {
+                EntryPayload::Normal(EncodedBatch { level, bytes: bytes.to_vec().into() })
+            }
         };
         Ok(Self { log_id: LogId::required(entry.id, "entry id")?, payload })
     }

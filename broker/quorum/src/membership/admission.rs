@@ -60,8 +60,11 @@ impl Admission {
         {
             record(local, joiner, wiped_learners).await?;
         } else if !wiped_voters.is_empty() && has_caught_up(local, &membership, joiner.id) {
-            let voters = voters.difference(&wiped_voters).copied().chain([joiner.id]).collect();
-            local.raft.change_membership(ChangeMembers::ReplaceAllVoters(voters), false).await?;
+            let change = ChangeMembers::Batch(vec![
+                ChangeMembers::RemoveVoters(wiped_voters),
+                ChangeMembers::AddVoterIds([joiner.id].into()),
+            ]);
+            local.raft.change_membership(change, false).await?;
             info!(node = %joiner.id.node, "a voter that lost its data has caught up, and votes again");
         }
         Ok(Verdict::Admitted)
@@ -81,7 +84,7 @@ async fn is_running(local: &Local, member: &Member, joiner: &Member) -> Result<b
     }
     match timeout(RIVAL_TIMEOUT, network::greet(&member.address)).await {
         Ok(Ok(greeting)) => Ok(greeting.member.id == member.id && greeting.member != *joiner),
-        // The same directory is locked while in use, so its earlier process has ended.
+        // A directory is locked while in use, so with the same one the earlier process has ended.
         _ if member.id == joiner.id => Ok(false),
         // Silence is for the controller to judge, by the node's session.
         _ if is_active(local, member.id) => Err(CallError::new("the node id is still in use")),

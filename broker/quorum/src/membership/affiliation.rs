@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use klamm_wire::ClusterId;
-use tokio::sync::{Mutex, SetOnce};
+use parking_lot::Mutex;
+use tokio::sync::SetOnce;
 use tokio::task::spawn_blocking;
 
 use crate::{DataDirectory, QuorumError};
@@ -41,16 +42,16 @@ impl Affiliation {
     /// Makes this a node of `cluster`, unless it is another's. Returns whether it is one now.
     pub(crate) async fn adopt(self: &Arc<Self>, cluster: ClusterId) -> Result<bool, QuorumError> {
         if !self.is_recorded() && self.configured.is_none_or(|configured| configured == cluster) {
-            // On a task of its own, so that the file and the memory agree if the caller gives up.
             let this = self.clone();
             let recording = spawn_blocking(move || this.record(cluster));
-            recording.await.map_err(|error| QuorumError::Raft(error.to_string()))??;
+            recording.await.map_err(|error| QuorumError::Internal(error.to_string()))??;
         }
         Ok(self.recorded.get() == Some(&cluster))
     }
 
+    /// It runs to its end even if the caller gives up, so the file and the memory always agree.
     fn record(&self, cluster: ClusterId) -> Result<(), QuorumError> {
-        let _alone = self.recording.blocking_lock();
+        let _alone = self.recording.lock();
         if !self.is_recorded() {
             self.directory.record_cluster(cluster)?;
             self.recorded.set(cluster).expect("it is set only here, under the lock");

@@ -34,6 +34,19 @@ pub(super) struct Survey {
     pub(super) found_cluster: bool,
 }
 
+impl Survey {
+    pub(super) fn of(addresses: &BTreeSet<Address>) -> Self {
+        let answers = addresses.iter().map(|address| (address.clone(), None)).collect();
+        Self { answers, found_cluster: false }
+    }
+
+    pub(super) fn note(&mut self, address: &Address, answer: Result<Greeting, CallError>) {
+        self.found_cluster |= answer.as_ref().is_ok_and(|greeting| greeting.cluster.is_some());
+        self.answers.insert(address.clone(), Some(answer));
+    }
+}
+
+/// Searches whenever this node is not joined. Fails only if the node must stop.
 pub(crate) async fn stay_joined(
     local: &Local,
     config: &QuorumConfig,
@@ -41,9 +54,8 @@ pub(crate) async fn stay_joined(
 ) -> Result<Infallible, QuorumError> {
     loop {
         let addresses = addresses(local, config);
-        let answers = addresses.iter().map(|address| (address.clone(), None)).collect();
-        let survey = watch::Sender::new(Survey { answers, found_cluster: false });
-        let search = Search { local, admission, survey };
+        let search =
+            Search { local, admission, survey: watch::Sender::new(Survey::of(&addresses)) };
         let searching = async {
             tokio::try_join!(
                 forming::form(local, config, search.survey.subscribe()),
@@ -65,9 +77,8 @@ pub(crate) async fn stay_joined(
 /// The seeds and the members that this node remembers.
 fn addresses(local: &Local, config: &QuorumConfig) -> BTreeSet<Address> {
     let membership = local.membership();
-    let voters = membership.voter_ids().filter(|&id| id != local.me.id);
-    let learners = membership.membership().learner_ids().filter(|&id| id != local.me.id);
-    let remembered = voters.chain(learners.take(REMEMBERED_LEARNERS));
+    let learners = membership.membership().learner_ids().take(REMEMBERED_LEARNERS);
+    let remembered = membership.voter_ids().chain(learners);
     let remembered = remembered.filter_map(|id| Some(membership.get_node(&id)?.address.clone()));
     let addresses = config.seeds.iter().cloned().chain(remembered);
     addresses.filter(|address| *address != local.me.address).collect()
@@ -88,6 +99,10 @@ async fn joined(local: &Local) {
     }
 }
 
+fn duplicate_of(rival: Member) -> QuorumError {
+    QuorumError::Duplicate { node: rival.id.node, address: rival.address }
+}
+
 /// Each address is asked at its own pace, so that one that hangs holds up no other.
 struct Search<'a> {
     local: &'a Local,
@@ -100,10 +115,7 @@ impl Search<'_> {
         let mut backoff = Backoff::new();
         loop {
             let answer = network::greet(address).await;
-            self.survey.send_modify(|survey| {
-                survey.found_cluster |= answer.as_ref().is_ok_and(|it| it.cluster.is_some());
-                survey.answers.insert(address.clone(), Some(answer.clone()));
-            });
+            self.survey.send_modify(|survey| survey.note(address, answer.clone()));
             if let Ok(greeting) = answer {
                 self.follow(greeting).await?;
             }
@@ -126,6 +138,9 @@ impl Search<'_> {
         else {
             return Ok(());
         };
+        if greeting.member.id == local.me.id && greeting.member != local.me {
+            return Err(duplicate_of(greeting.member));
+        }
         // If most voters have moved, no leader can record that until they have found each other.
         local.peers.locate(&greeting.member);
 
@@ -138,9 +153,7 @@ impl Search<'_> {
         };
         match verdict {
             Ok(Verdict::Admitted) => {}
-            Ok(Verdict::Duplicate(Member { id, address })) => {
-                return Err(QuorumError::Duplicate { node: id.node, address });
-            }
+            Ok(Verdict::Duplicate(rival)) => return Err(duplicate_of(rival)),
             Err(error) => debug!("not admitted yet: {error}"),
         }
         Ok(())
@@ -153,7 +166,7 @@ impl Search<'_> {
                 .map(|(address, answer)| format!("{address} {}", self.describe(answer.as_ref())))
                 .collect();
             warn!(
-                "no controller has reached this node at {}: {}",
+                "this node, at {}, is still waiting for a controller: {}",
                 self.local.me.address,
                 answers.join("; ")
             );

@@ -17,11 +17,8 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Fails if some seeds answer for another cluster, and none for this node's.
 pub(crate) async fn check_seeds(local: &Local, seeds: &[Address]) -> Result<(), QuorumError> {
-    let ours = match local.affiliation.expected() {
-        Some(ours) => ours,
-        // An empty node takes the cluster that its seeds lead it to.
-        None => return Ok(()),
-    };
+    // An empty node takes the cluster that its seeds lead it to.
+    let Some(ours) = local.affiliation.expected() else { return Ok(()) };
     let mut seeds: Vec<_> = seeds.iter().filter(|&seed| *seed != local.me.address).collect();
     while !seeds.is_empty() {
         let answers = join_all(seeds.iter().map(|seed| network::greet(seed))).await;

@@ -1,6 +1,7 @@
 //! Connecting. A host's name is resolved every time, because pods change address.
 
 use std::io;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -8,6 +9,7 @@ use futures::stream::FuturesUnordered;
 use hyper_util::rt::TokioIo;
 use klamm_wire::Address;
 use tokio::net::{TcpStream, lookup_host};
+use tokio::sync::Semaphore;
 use tokio::time::{interval, timeout};
 use tonic::transport::{Channel, Endpoint};
 
@@ -16,6 +18,9 @@ use crate::encoding::proto::control_plane_client::ControlPlaneClient;
 
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const ATTEMPT_INTERVAL: Duration = Duration::from_secs(1);
+
+/// A lookup holds a thread of the blocking pool, which the controller needs too.
+static LOOKUPS: Semaphore = Semaphore::const_new(64);
 
 pub(super) type Client = ControlPlaneClient<Channel>;
 
@@ -57,7 +62,7 @@ async fn connect(address: &Address) -> io::Result<TcpStream> {
 }
 
 async fn attempt(address: &Address) -> io::Result<TcpStream> {
-    let resolved = lookup_host((address.host.as_str(), address.port)).await?;
+    let resolved = resolve(address.clone()).await?;
     let mut connections = FuturesUnordered::from_iter(resolved.map(TcpStream::connect));
     let mut failure = io::Error::from(io::ErrorKind::AddrNotAvailable);
     while let Some(connection) = connections.next().await {
@@ -69,4 +74,14 @@ async fn attempt(address: &Address) -> io::Result<TcpStream> {
         }
     }
     Err(failure)
+}
+
+/// A lookup cannot be cancelled, so its permit goes with it to a task that outlives the caller.
+async fn resolve(Address { host, port }: Address) -> io::Result<impl Iterator<Item = SocketAddr>> {
+    let permit = LOOKUPS.acquire().await.map_err(io::Error::other)?;
+    let lookup = async move {
+        let _permit = permit;
+        lookup_host((host, port)).await
+    };
+    tokio::spawn(lookup).await?
 }

@@ -20,8 +20,8 @@ pub(crate) use self::server::serve;
 pub(crate) const MAX_BATCH_BYTES: usize = 256 << 20;
 const MAX_MESSAGE_BYTES: usize = MAX_BATCH_BYTES + (1 << 20);
 
-/// A pod that is deleted by force closes no connection. Calls have no deadlines of their own, since a
-/// large one may rightly take long; these end them when the other side is gone.
+/// A pod that is deleted by force closes no connection. A large call may rightly take long, so it is
+/// these, rather than a deadline, that end it when the other side is gone.
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(1);
 const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(2);
 

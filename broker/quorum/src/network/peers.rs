@@ -88,10 +88,10 @@ impl Peers {
             {
                 return;
             }
-            match self.watch(id).await {
-                Ok(()) => backoff = Backoff::new(),
-                Err(_) => backoff.pause().await,
+            if self.watch(id).await.is_ok() {
+                backoff = Backoff::new();
             }
+            backoff.pause().await;
         }
     }
 

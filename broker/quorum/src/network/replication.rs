@@ -1,6 +1,7 @@
 //! Raft's outgoing calls.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::RPCOption;
@@ -17,6 +18,9 @@ use crate::encoding::proto::snapshot_chunk::Header;
 use crate::encoding::{Protobuf, proto};
 use crate::raft::{EncodedBatch, Location, Member, MemberId, Snapshot, Types, Vote};
 
+/// openraft offers a heartbeat's time, which is too little for a large batch. But there must be some
+/// limit: the log is not purged past an append to a member whose disk hangs.
+const APPEND_TIMEOUT: Duration = Duration::from_secs(60);
 const SNAPSHOT_CHUNK_BYTES: usize = 256 << 10;
 
 pub(crate) struct RaftNetwork(pub(crate) Arc<Peers>);
@@ -66,7 +70,8 @@ impl RaftNetworkV2<Types> for Link {
         _: RPCOption,
     ) -> Result<AppendEntriesResponse<Types>, RPCError<Types>> {
         let call = self.call(|mut client, envelope| async move {
-            decode(client.append(proto::AppendRequest { envelope, ..request.to_message() }).await?)
+            let request = proto::AppendRequest { envelope, ..request.to_message() };
+            decode(timeout(APPEND_TIMEOUT, client.append(request)).await??)
         });
         Ok(call.await?)
     }

@@ -8,6 +8,7 @@ use futures::stream::{self, Pending};
 use klamm_metadata::{DecodeError, control};
 use openraft::raft::AppendEntriesRequest;
 use tonic::{Request, Response, Status, Streaming};
+use tracing::info;
 
 use crate::encoding::proto::control_plane_server::ControlPlane;
 use crate::encoding::{Envelope, Protobuf, proto};
@@ -45,7 +46,10 @@ impl Service {
     fn heard_from(&self, leader: &Member, vote: Vote) {
         if vote >= self.local.vote() {
             self.local.peers.locate(leader);
-            *self.local.contact.lock() = Some(Contact { leader: leader.id, at: Instant::now() });
+            let contact = Contact { leader: leader.id, at: Instant::now() };
+            if self.local.contact.lock().replace(contact).is_none_or(|it| it.leader != leader.id) {
+                info!(node = %leader.id.node, term = vote.leader_id.term, "following the controller");
+            }
         }
     }
 

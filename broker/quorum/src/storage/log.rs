@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::io;
-use std::ops::RangeBounds;
+use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 
 use openraft::storage::{IOFlushed, RaftLogStorage};
@@ -39,11 +39,11 @@ impl Log {
         Self { contents: Arc::new(Mutex::new(contents)), writer }
     }
 
-    /// The newest entry that does not fit, if only the last `bytes` up to index `end` are kept.
-    pub(super) fn overflow(&self, end: u64, bytes: usize) -> Option<u64> {
+    /// The index of the newest entry that does not fit, if only the last `bytes` of `range` are kept.
+    pub(super) fn overflow(&self, range: Range<u64>, bytes: usize) -> Option<u64> {
         let contents = self.contents.lock();
         let mut total = 0;
-        let mut newest_first = contents.entries.range(..=end).rev();
+        let mut newest_first = contents.entries.range(range).rev();
         let overflow = newest_first.find(|(_, entry)| {
             total += size(entry);
             total > bytes
@@ -66,7 +66,7 @@ impl RaftLogReader<Types> for Log {
     {
         let contents = self.contents.lock();
         // Raft may give a range that ends before it starts, on which `BTreeMap::range` panics.
-        let from_start = contents.entries.range((range.start_bound(), std::ops::Bound::Unbounded));
+        let from_start = contents.entries.range((range.start_bound(), Bound::Unbounded));
         let entries = from_start.take_while(|(index, _)| range.contains(index));
         Ok(entries.map(|(_, entry)| entry.clone()).collect())
     }

@@ -1,5 +1,4 @@
 use klamm_metadata::{Batch, DecodeError, ProtocolLevel};
-use klamm_wire::{Address, DirectoryId, NodeId};
 use openraft::impls::leader_id_adv::LeaderId;
 use openraft::storage::{RaftLogStorage, RaftLogStorageExt, RaftStateMachine};
 use openraft::testing::log::{StoreBuilder, Suite};
@@ -9,18 +8,6 @@ use tempfile::TempDir;
 use super::file::Change;
 use super::*;
 use crate::raft::*;
-
-impl From<u64> for MemberId {
-    fn from(number: u64) -> Self {
-        Self { node: NodeId(number as i32), directory: DirectoryId::default() }
-    }
-}
-
-impl Default for Location {
-    fn default() -> Self {
-        Self { address: Address { host: "voter".into(), port: 9093 } }
-    }
-}
 
 struct Fresh;
 

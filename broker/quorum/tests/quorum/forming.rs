@@ -136,3 +136,21 @@ async fn an_empty_node_joins_only_the_cluster_that_its_configuration_names() {
     node.start().await;
     assert_eq!(node.cluster().await, ours.cluster().await);
 }
+
+#[tokio::test]
+async fn a_node_of_another_cluster_at_a_voters_address_is_left_alone() {
+    let mut nodes = formed(3).await;
+    let mut stranger = Node::new(2);
+    stranger.start().await;
+    let cluster = stranger.cluster().await;
+    stranger.stop().await;
+    nodes[2].kill().await;
+    stranger.swap_ports(&mut nodes[2]);
+    stranger.start().await;
+
+    for _ in 0..20 {
+        converge(&nodes).await;
+    }
+    assert_eq!(stranger.write().await, 0);
+    assert_eq!(stranger.cluster().await, cluster);
+}

@@ -76,14 +76,37 @@ async fn a_second_process_cannot_take_the_place_of_a_running_member() {
 }
 
 #[tokio::test]
+async fn a_copy_of_a_running_members_directory_cannot_take_its_place() {
+    let mut nodes = formed(3).await;
+    for index in 0..3 {
+        let mut copy = Node::joining(nodes[index].id.0, &nodes[(index + 1) % 3]);
+        nodes[index].stop().await;
+        fs::create_dir(copy.path().join("quorum")).unwrap();
+        for file in ["identity", "quorum/log.redb"] {
+            fs::copy(nodes[index].path().join(file), copy.path().join(file)).unwrap();
+        }
+        nodes[index].start().await;
+        converge(&nodes).await;
+
+        copy.start().await;
+        assert!(matches!(copy.failure().await, QuorumError::Duplicate { .. }));
+        copy.stop().await;
+    }
+    converge(&nodes).await;
+}
+
+#[tokio::test]
 async fn a_node_that_is_behind_the_purged_log_catches_up_from_a_snapshot() {
     let mut nodes = formed(3).await;
     nodes[0].register().await;
     nodes[2].kill().await;
-    // Together far more than the log keeps, and than one gRPC message holds by default.
+    // Together far more than the log keeps.
     for topic in 0..10 {
         nodes[0].create_topic(&format!("topic-{topic}"), 10_000).await;
     }
+    // One batch that changes every partition, and is larger than gRPC's default limit.
+    nodes[0].call(nodes[0].registration()).await.unwrap();
+
     nodes[2].start().await;
     nodes.push(Node::joining(3, &nodes[0]));
     nodes[3].start().await;

@@ -39,10 +39,10 @@ pub(crate) async fn until<T>(what: &str, mut find: impl FnMut() -> Option<T>) ->
 }
 
 /// A port that stays ours while nothing listens on it, so that no other test can get it.
-pub(crate) struct Port(TcpSocket);
+struct Port(TcpSocket);
 
 impl Port {
-    pub(crate) fn free() -> Self {
+    fn free() -> Self {
         let socket = TcpSocket::new_v4().unwrap();
         socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
         socket.set_reuseaddr(true).unwrap();
@@ -50,7 +50,7 @@ impl Port {
         Self(socket)
     }
 
-    pub(crate) fn address(&self) -> SocketAddr {
+    fn address(&self) -> SocketAddr {
         self.0.local_addr().unwrap()
     }
 
@@ -109,11 +109,12 @@ impl Node {
     }
 
     pub(crate) async fn try_start(&mut self) -> Result<(), QuorumError> {
+        // Only an initial voter needs a fixed port. Port 0 stands for that of the listener.
+        let is_listed = self.properties.contains("controller.quorum.voters");
+        let port = if is_listed { self.address().port() } else { 0 };
         let text = format!(
-            "node.id={}\nlisteners=PLAINTEXT://127.0.0.1:0,CONTROLLER://{}\n{}",
-            self.id,
-            self.address(),
-            self.properties
+            "node.id={}\nlisteners=PLAINTEXT://127.0.0.1:0,CONTROLLER://127.0.0.1:{port}\n{}",
+            self.id, self.properties
         );
         let (config, _) =
             NodeConfig::new(&Properties::parse("", text.as_bytes()).unwrap()).unwrap();
@@ -159,6 +160,10 @@ impl Node {
 
     pub(crate) fn move_to_another_port(&mut self) {
         self.ports.push(Port::free());
+    }
+
+    pub(crate) fn swap_ports(&mut self, other: &mut Node) {
+        std::mem::swap(&mut self.ports, &mut other.ports);
     }
 
     pub(crate) fn is_running(&self) -> bool {
