@@ -52,6 +52,11 @@ impl Replica {
         })
     }
 
+    /// Whether it is a follower that has no [`fetch_position`](Self::fetch_position) until a flush ends.
+    pub fn awaits_sync(&self) -> bool {
+        matches!(self.role, Role::Follower) && self.owes_sync()
+    }
+
     /// Acts on the answer to a fetch from `asked`, unless the replica has moved on since. Any answer
     /// but records makes it wait for the disk.
     pub fn handle_fetched(

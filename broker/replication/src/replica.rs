@@ -133,7 +133,7 @@ impl Replica {
     }
 
     /// Whether the topic's flush settings forbid acknowledging the log's end before an fsync.
-    pub fn owes_sync(&self) -> bool {
+    pub(crate) fn owes_sync(&self) -> bool {
         let (config, unsynced) =
             (self.log.config(), (self.log.end() - self.log.synced()).unsigned_abs());
         let limit = if config.flush_interval == Some(Duration::ZERO) {
@@ -228,9 +228,11 @@ impl Replica {
         self.role = Role::Closed;
     }
 
-    /// The flush that leaves a closed log with nothing to recover. Any earlier one must have ended.
+    /// Closes the replica, and returns the flush that leaves its log with nothing to recover. Any
+    /// earlier one must have ended.
     pub fn last_flush(&mut self) -> io::Result<Flush> {
-        assert!(matches!(self.role, Role::Closed) && !self.flushing);
+        assert!(!self.flushing, "a log has one flush at a time");
+        self.close();
         self.log.checkpoint()?;
         Ok(self.log.begin_flush())
     }

@@ -6,6 +6,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::thread::available_parallelism;
 use std::time::Duration;
 
 use klamm_wire::{Address, ClusterId, NodeId};
@@ -37,7 +38,7 @@ pub struct NodeConfig {
     pub default_replication_factor: i32,
     pub retention_check_interval: Duration,
     pub io_stall_timeout: Duration,
-    pub recovery_threads: Option<usize>,
+    pub recovery_threads: usize,
     pub producer_id_expiration: Duration,
     pub max_request_bytes: usize,
     pub max_fetch_bytes: usize,
@@ -99,7 +100,8 @@ impl NodeConfig {
             retention_check_interval: properties
                 .duration(&LOG_RETENTION_CHECK_INTERVAL_MS, MILLISECOND),
             io_stall_timeout: properties.duration(&LOG_IO_STALL_TIMEOUT_MS, MILLISECOND),
-            recovery_threads: parsed(properties, &NUM_RECOVERY_THREADS_PER_DATA_DIR)?,
+            recovery_threads: parsed(properties, &NUM_RECOVERY_THREADS_PER_DATA_DIR)?
+                .unwrap_or_else(|| 2 * available_parallelism().map_or(1, usize::from)),
             producer_id_expiration: properties.duration(&PRODUCER_ID_EXPIRATION_MS, MILLISECOND),
             max_request_bytes: properties.size(&SOCKET_REQUEST_MAX_BYTES),
             max_fetch_bytes: properties.size(&FETCH_MAX_BYTES),

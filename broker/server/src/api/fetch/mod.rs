@@ -1,0 +1,131 @@
+//! Fetch, for consumers and followers.
+
+mod partition;
+mod session;
+
+use klamm_log::{Limit, Slice};
+use klamm_wire::ErrorCode;
+use klamm_wire::messages::{FetchRequest, FetchResponse, FetchedTopic};
+use tokio::time::{Instant, sleep_until};
+
+use self::partition::{Outcome, Progress};
+use self::session::Session;
+pub(super) use self::session::Sessions;
+use super::{Caller, millis};
+use crate::replicas::View;
+
+const FIRST_VERSION_WITH_STORAGE_ERROR: i16 = 6;
+
+impl Caller {
+    /// The response, and the records that it leaves in their files.
+    pub(super) async fn fetch(
+        &mut self,
+        request: FetchRequest,
+        version: i16,
+    ) -> (FetchResponse, Vec<Slice>) {
+        let mut session = match self.sessions.take(&request, version) {
+            Ok(session) => session,
+            Err(error_code) => {
+                return (FetchResponse { error_code, ..Default::default() }, Vec::new());
+            }
+        };
+        let deadline = Instant::now() + millis(request.max_wait_ms);
+        let is_follower = partition::follower(&request).is_some();
+        let (view, outcomes) = loop {
+            let view = self.views.borrow_and_update().clone();
+            let outcomes = self.read_due(&view, &mut session, &request).await;
+            let bytes: usize = outcomes.iter().map(Outcome::bytes).sum();
+            if bytes as i64 >= request.min_bytes.into()
+                || outcomes.iter().any(|outcome| outcome.is_urgent(is_follower))
+                || (session.is_empty() && !is_follower)
+                || Instant::now() >= deadline
+            {
+                break (view, outcomes);
+            }
+            let awaits_metadata =
+                outcomes.iter().any(|outcome| outcome.progress == Progress::Failed);
+            tokio::select! {
+                () = session.watcher.fired() => {}
+                Ok(()) = self.views.changed(), if awaits_metadata => {}
+                () = sleep_until(deadline) => {}
+            }
+        };
+        let reply = self.respond(&view, &mut session, outcomes, version);
+        self.sessions.put_back(session);
+        reply
+    }
+
+    async fn read_due(
+        &self,
+        view: &View,
+        session: &mut Session,
+        request: &FetchRequest,
+    ) -> Vec<Outcome> {
+        let room = (request.max_bytes.max(0) as usize).min(self.broker.config.max_fetch_bytes);
+        let mut limit = Limit { bytes: room, at_least_one_batch: true };
+        let mut outcomes = Vec::new();
+        for token in session.due() {
+            let outcome =
+                partition::read(view, session, token, request, limit, &self.broker.tasks).await;
+            if outcome.bytes() > 0 {
+                limit = Limit {
+                    bytes: limit.bytes.saturating_sub(outcome.bytes()),
+                    at_least_one_batch: false,
+                };
+            }
+            outcomes.push(outcome);
+        }
+        outcomes
+    }
+
+    fn respond(
+        &self,
+        view: &View,
+        session: &mut Session,
+        outcomes: Vec<Outcome>,
+        version: i16,
+    ) -> (FetchResponse, Vec<Slice>) {
+        // Those that got nothing go first next time, so that none starves.
+        let unfinished = outcomes
+            .iter()
+            .filter(|outcome| outcome.progress != Progress::Complete || outcome.bytes() > 0);
+        let (served, starved): (Vec<_>, Vec<_>) =
+            unfinished.partition(|outcome| outcome.bytes() > 0);
+        session.finish(starved.into_iter().chain(served).map(|outcome| outcome.token));
+
+        let (mut response, mut deferred) =
+            (FetchResponse { session_id: session.id, ..Default::default() }, Vec::new());
+        for outcome in outcomes {
+            let is_news = outcome.bytes() > 0
+                || matches!(outcome.progress, Progress::Failed | Progress::Misplaced);
+            let (slot, mut partition) = (session.slot(outcome.token), outcome.partition);
+            let offsets = (partition.high_watermark, partition.log_start_offset);
+            if slot.told.replace(offsets) == Some(offsets) && !is_news {
+                continue;
+            }
+            let asked = (&slot.topic, partition.partition_index);
+            partition.current_leader =
+                self.redirect(view, asked, partition.error_code, &mut response.node_endpoints);
+            if partition.error_code == ErrorCode::KAFKA_STORAGE_ERROR
+                && version < FIRST_VERSION_WITH_STORAGE_ERROR
+            {
+                partition.error_code = ErrorCode::NOT_LEADER_OR_FOLLOWER;
+            }
+            deferred.extend(outcome.deferred);
+            let (topic, topic_id) = slot.topic.name_and_id();
+            match response
+                .responses
+                .last_mut()
+                .filter(|last| last.topic == topic && last.topic_id == topic_id)
+            {
+                Some(last) => last.partitions.push(partition),
+                None => response.responses.push(FetchedTopic {
+                    topic,
+                    topic_id,
+                    partitions: vec![partition],
+                }),
+            }
+        }
+        (response, deferred)
+    }
+}

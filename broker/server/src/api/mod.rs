@@ -1,0 +1,191 @@
+//! The handlers of Kafka's APIs. They translate, and leave the rules to the crates below.
+
+mod admin;
+mod cluster;
+mod configs;
+mod fetch;
+mod metadata;
+mod offsets;
+mod openings;
+mod produce;
+mod producer_ids;
+mod redirect;
+mod topic_partitions;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use klamm_config::NodeConfig;
+use klamm_log::Slice;
+use klamm_quorum::Quorum;
+use klamm_wire::messages::{ApiVersionsRequest, FetchRequest};
+use klamm_wire::{
+    Api, DecodeError, ErrorCode, Frame, Request, RequestHeader, decode_body, encode_response,
+};
+
+use self::fetch::Sessions;
+use self::openings::Openings;
+pub(crate) use self::produce::PendingProduce;
+use self::producer_ids::ProducerIds;
+use crate::replicas::{View, Views};
+use crate::tasks::Tasks;
+
+/// A request that gets no reply, and costs its connection.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum RequestError {
+    #[error("the request is malformed: {0}")]
+    Malformed(#[from] DecodeError),
+    #[error("version {version} of the API with key {api_key} is not served")]
+    Unsupported { api_key: i16, version: i16 },
+    #[error("a write with acks=0 failed with {0}, and closing is the only way to say so")]
+    Unacknowledged(ErrorCode),
+}
+
+pub(crate) struct Reply {
+    pub(crate) frame: Frame,
+    /// What belongs in the frame's gaps, in order.
+    pub(crate) deferred: Vec<Slice>,
+}
+
+impl Reply {
+    fn new<R: Request>(response: &R::Response, version: i16, correlation_id: i32) -> Self {
+        Self {
+            frame: encode_response::<R>(response, version, correlation_id),
+            deferred: Vec::new(),
+        }
+    }
+}
+
+/// What all connections share.
+pub(crate) struct Broker {
+    pub(crate) config: Arc<NodeConfig>,
+    pub(crate) tasks: Tasks,
+    quorum: Quorum,
+    producer_ids: ProducerIds,
+}
+
+impl Broker {
+    pub(crate) fn start(config: Arc<NodeConfig>, quorum: Quorum, tasks: Tasks) -> Arc<Self> {
+        Arc::new(Self {
+            producer_ids: ProducerIds::start(quorum.clone(), &tasks),
+            config,
+            tasks,
+            quorum,
+        })
+    }
+}
+
+/// What handlers know about one connection, and keep for it.
+pub(crate) struct Caller {
+    pub(crate) broker: Arc<Broker>,
+    /// The listener that it came in on. Every address in a reply is one of that listener.
+    listener: Arc<str>,
+    views: Views,
+    sessions: Sessions,
+    openings: Openings,
+}
+
+impl Caller {
+    pub(crate) fn new(broker: Arc<Broker>, listener: Arc<str>, views: Views) -> Self {
+        Self {
+            broker,
+            listener,
+            views,
+            sessions: Sessions::default(),
+            openings: Openings::default(),
+        }
+    }
+
+    fn view(&self) -> Arc<View> {
+        self.views.borrow().clone()
+    }
+
+    /// Handles any request but a [produce](Self::produce).
+    pub(crate) async fn answer(
+        &mut self,
+        header: &RequestHeader,
+        body: Bytes,
+    ) -> Result<Reply, RequestError> {
+        let &RequestHeader { api_key, version, correlation_id, .. } = header;
+        let call = Exchange { version, correlation_id, body };
+        match header.api() {
+            Some(Api::ApiVersions) => {
+                call.with(async |request| self.api_versions(request, version)).await
+            }
+            Some(Api::Metadata) => {
+                call.with(async |request| self.metadata(request, version).await).await
+            }
+            Some(Api::DescribeCluster) => {
+                call.with(async |request| self.describe_cluster(request)).await
+            }
+            Some(Api::DescribeTopicPartitions) => {
+                call.with(async |request| self.describe_topic_partitions(request)).await
+            }
+            Some(Api::DescribeConfigs) => {
+                call.with(async |request| self.describe_configs(request)).await
+            }
+            Some(Api::FindCoordinator) => {
+                call.with(async |request| cluster::find_coordinator(request)).await
+            }
+            Some(Api::CreateTopics) => {
+                call.with(async |request| self.create_topics(request).await).await
+            }
+            Some(Api::DeleteTopics) => {
+                call.with(async |request| self.delete_topics(request, version).await).await
+            }
+            Some(Api::CreatePartitions) => {
+                call.with(async |request| self.create_partitions(request).await).await
+            }
+            Some(Api::IncrementalAlterConfigs) => {
+                call.with(async |request| self.alter_configs(request).await).await
+            }
+            Some(Api::InitProducerId) => {
+                call.with(async |request| self.init_producer_id(request).await).await
+            }
+            Some(Api::ListOffsets) => {
+                call.with(async |request| self.list_offsets(request, version).await).await
+            }
+            Some(Api::OffsetForLeaderEpoch) => {
+                call.with(async |request| self.epoch_ends(request)).await
+            }
+            Some(Api::Fetch) => {
+                let (response, deferred) =
+                    self.fetch(decode_body(Api::Fetch, version, call.body)?, version).await;
+                Ok(Reply {
+                    deferred,
+                    ..Reply::new::<FetchRequest>(&response, version, correlation_id)
+                })
+            }
+            // A client cannot know the right version of this one, so it is told, in the oldest.
+            None if api_key == Api::ApiVersions.key() => Ok(Reply::new::<ApiVersionsRequest>(
+                &cluster::unsupported_api_versions(),
+                0,
+                correlation_id,
+            )),
+            Some(Api::Produce) | None => Err(RequestError::Unsupported { api_key, version }),
+        }
+    }
+}
+
+/// A request that is yet to be decoded.
+struct Exchange {
+    version: i16,
+    correlation_id: i32,
+    body: Bytes,
+}
+
+impl Exchange {
+    async fn with<R: Request>(
+        self,
+        handler: impl AsyncFnOnce(R) -> R::Response,
+    ) -> Result<Reply, RequestError> {
+        let response = handler(decode_body(R::API, self.version, self.body)?).await;
+        Ok(Reply::new::<R>(&response, self.version, self.correlation_id))
+    }
+}
+
+/// A time from a request. A negative one counts as zero.
+fn millis(milliseconds: i32) -> Duration {
+    Duration::from_millis(milliseconds.max(0).unsigned_abs().into())
+}

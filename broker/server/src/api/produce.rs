@@ -1,0 +1,250 @@
+//! Produce.
+
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
+
+use bytes::Bytes;
+use klamm_replication::{Acks, Appended};
+use klamm_wire::batch::{self, BatchError, Header, Rules, TimestampType};
+use klamm_wire::messages::*;
+use klamm_wire::{Api, ApiError, ErrorCode, RequestHeader, Timestamp, decode_body, topic_name};
+use tracing::error;
+
+use super::{Caller, Reply, RequestError, millis};
+use crate::replicas::{Hosted, TopicRef, View};
+
+const FIRST_VERSION_WITH_STORAGE_ERROR: i16 = 4;
+const FIRST_VERSION_WITH_ZSTD: i16 = 7;
+
+/// A request that has taken effect, and may be waiting for its acknowledgements.
+pub(crate) struct PendingProduce {
+    version: i16,
+    correlation_id: i32,
+    deadline: Instant,
+    response: ProduceResponse,
+    waiting: Vec<Waiting>,
+}
+
+struct Waiting {
+    /// Its place in the response.
+    topic: usize,
+    partition: usize,
+    hosted: Arc<Hosted>,
+    appended: Appended,
+}
+
+/// What is the same for every batch of a request.
+struct Terms {
+    acks: Option<Acks>,
+    version: i16,
+    time: Timestamp,
+}
+
+/// Why a batch was not written.
+enum Refusal {
+    Batch(BatchError),
+    Other(ApiError),
+}
+
+impl<E: Into<ApiError>> From<E> for Refusal {
+    fn from(error: E) -> Self {
+        Self::Other(error.into())
+    }
+}
+
+impl Caller {
+    /// Appends the request's batches. With `acks=0` there is nothing to wait for.
+    pub(crate) fn produce(
+        &mut self,
+        header: &RequestHeader,
+        body: Bytes,
+    ) -> Result<Option<PendingProduce>, RequestError> {
+        let &RequestHeader { version, correlation_id, .. } = header;
+        let request: ProduceRequest = decode_body(Api::Produce, version, body)?;
+        let acks = match request.acks {
+            -1 => Some(Acks::All),
+            0 | 1 => Some(Acks::Leader),
+            _ => None,
+        };
+        let (view, terms) = (self.view(), Terms { acks, version, time: SystemTime::now().into() });
+        let (mut responses, mut waiting) = (Vec::new(), Vec::new());
+        for ProduceTopic { name, topic_id, partition_data } in request.topic_data {
+            let topic = TopicRef::in_version(version, &name, topic_id);
+            let mut partition_responses = Vec::new();
+            for ProducePartition { index, records } in partition_data {
+                let records = records.into_bytes();
+                let stamp = Header::parse(&records).ok().and_then(|header| header.producer);
+                let is_held_up = self.openings.holds_up((&topic, index), stamp);
+                let outcome = append(&view, (&topic, index), &records, &terms, is_held_up);
+                let will_be_retried =
+                    matches!(&outcome, Err(Refusal::Other(error)) if error.code.is_retriable());
+                self.openings.record((&topic, index), stamp, will_be_retried);
+                partition_responses.push(match outcome {
+                    Ok((response, hosted, appended)) => {
+                        waiting.push(Waiting {
+                            topic: responses.len(),
+                            partition: partition_responses.len(),
+                            hosted,
+                            appended,
+                        });
+                        response
+                    }
+                    Err(refusal) => refused(index, refusal),
+                });
+            }
+            // The name is copied, or a waiting reply would keep the records' buffer from being reused.
+            responses.push(ProducedTopic {
+                name: name.to_string().into(),
+                topic_id,
+                partition_responses,
+            });
+        }
+
+        if request.acks == 0 {
+            let mut codes = responses
+                .iter()
+                .flat_map(|topic| &topic.partition_responses)
+                .map(|partition| partition.error_code);
+            return codes
+                .find(|&code| code != ErrorCode::NONE)
+                .map_or(Ok(None), |code| Err(RequestError::Unacknowledged(code)));
+        }
+        let (deadline, response) = (
+            Instant::now() + millis(request.timeout_ms),
+            ProduceResponse { responses, ..Default::default() },
+        );
+        Ok(Some(PendingProduce { version, correlation_id, deadline, response, waiting }))
+    }
+}
+
+fn append(
+    view: &View,
+    (topic, index): (&TopicRef, i32),
+    records: &[u8],
+    terms: &Terms,
+    is_held_up: bool,
+) -> Result<(ProducedPartition, Arc<Hosted>, Appended), Refusal> {
+    let acks = terms.acks.ok_or(ErrorCode::INVALID_REQUIRED_ACKS)?;
+    if topic_name::is_internal(&view.topic(topic)?.name) {
+        return Err(ApiError::new(
+            ErrorCode::INVALID_TOPIC_EXCEPTION,
+            "Clients cannot write to an internal topic.",
+        )
+        .into());
+    }
+    let (hosted, config) = view.replica(topic, index)?;
+    let rules = Rules {
+        max_bytes: config.max_message_bytes,
+        timestamp_type: config.timestamp_type,
+        max_before: config.timestamp_max_before,
+        max_after: config.timestamp_max_after,
+        allow_zstd: terms.version >= FIRST_VERSION_WITH_ZSTD,
+    };
+    let batch = batch::validate(records, &rules, terms.time).map_err(Refusal::Batch)?;
+    if batch.header.is_transactional() {
+        return Err(ApiError::new(
+            ErrorCode::INVALID_TXN_STATE,
+            "Klamm does not serve transactions.",
+        )
+        .into());
+    }
+
+    let (appended, log_start) = hosted.update(|replica, now| {
+        if is_held_up
+            && batch
+                .header
+                .producer
+                .is_some_and(|producer| !replica.log().producers().knows(producer.id))
+        {
+            return Err(ApiError::new(
+                ErrorCode::NOT_LEADER_OR_FOLLOWER,
+                "The producer's first batch must come first.",
+            ));
+        }
+        let appended =
+            replica.handle_produce(batch, acks, now, terms.time).inspect_err(|error| {
+                if error.code == ErrorCode::KAFKA_STORAGE_ERROR {
+                    error!(log = %replica.log().name(), "cannot append: {}", error.message);
+                }
+            })?;
+        Ok((appended, replica.log().start()))
+    })?;
+    let response = ProducedPartition {
+        index,
+        base_offset: Some(appended.stored.base_offset),
+        log_append_time_ms: (config.timestamp_type == TimestampType::LogAppendTime)
+            .then_some(appended.stored.time),
+        log_start_offset: Some(log_start),
+        ..Default::default()
+    };
+    Ok((response, hosted.clone(), appended))
+}
+
+fn refused(index: i32, refusal: Refusal) -> ProducedPartition {
+    let (error, record) = match refusal {
+        Refusal::Batch(error) => (ApiError::new(error.code(), &error), error.record_index()),
+        Refusal::Other(error) => (error, None),
+    };
+    let blame =
+        |batch_index| RecordError { batch_index, batch_index_error_message: error.wire_message() };
+    ProducedPartition {
+        index,
+        error_code: error.code,
+        error_message: error.wire_message(),
+        record_errors: record.map(blame).into_iter().collect(),
+        ..Default::default()
+    }
+}
+
+impl PendingProduce {
+    /// Collects the answers that are in. Returns whether that is all of them.
+    pub(crate) fn poll_settled(&mut self) -> bool {
+        self.waiting.retain(|waiting| {
+            let outcome =
+                waiting.hosted.inspect(|replica| replica.acknowledgement(&waiting.appended));
+            let outcome = outcome.or_else(|| {
+                (Instant::now() >= self.deadline).then_some(Err(ErrorCode::REQUEST_TIMED_OUT))
+            });
+            if let Some(Err(code)) = outcome {
+                let response = &mut self.response.responses[waiting.topic].partition_responses
+                    [waiting.partition];
+                *response = refused(response.index, code.into());
+            }
+            outcome.is_none()
+        });
+        self.waiting.is_empty()
+    }
+
+    /// Waits until [`poll_settled`](Self::poll_settled) is worth calling again.
+    pub(crate) async fn progress(&self) {
+        if let Some(waiting) = self.waiting.last() {
+            let answered =
+                waiting.hosted.until(|replica| replica.acknowledgement(&waiting.appended));
+            let _polled_either_way = tokio::time::timeout_at(self.deadline.into(), answered).await;
+        }
+    }
+
+    pub(crate) fn into_reply(mut self, caller: &Caller) -> Reply {
+        let ProduceResponse { responses, node_endpoints, .. } = &mut self.response;
+        for ProducedTopic { name, topic_id, partition_responses } in responses {
+            for partition in partition_responses
+                .iter_mut()
+                .filter(|partition| partition.error_code != ErrorCode::NONE)
+            {
+                let topic = TopicRef::in_version(self.version, name, *topic_id);
+                partition.current_leader = caller.redirect(
+                    &caller.view(),
+                    (&topic, partition.index),
+                    partition.error_code,
+                    node_endpoints,
+                );
+                if partition.error_code == ErrorCode::KAFKA_STORAGE_ERROR
+                    && self.version < FIRST_VERSION_WITH_STORAGE_ERROR
+                {
+                    partition.error_code = ErrorCode::NOT_LEADER_OR_FOLLOWER;
+                }
+            }
+        }
+        Reply::new::<ProduceRequest>(&self.response, self.version, self.correlation_id)
+    }
+}

@@ -1,0 +1,21 @@
+//! Why a node stops by itself.
+
+use std::io;
+
+use klamm_metadata::control::Refusal;
+use klamm_quorum::{DirectoryError, QuorumError};
+use klamm_wire::Address;
+
+#[derive(Debug, thiserror::Error)]
+pub enum NodeError {
+    #[error(transparent)]
+    Directory(#[from] DirectoryError),
+    #[error("cannot listen on {address}: {cause}")]
+    Listen { address: Address, cause: io::Error },
+    #[error(transparent)]
+    Quorum(#[from] QuorumError),
+    #[error("the controller refused this node: {0}")]
+    Refused(#[from] Refusal),
+    #[error("the data directory failed: {0}")]
+    Storage(io::Error),
+}

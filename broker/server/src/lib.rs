@@ -1,0 +1,21 @@
+//! A node: its listeners, its request handlers, and the tasks that drive its replicas.
+//!
+//! The rules live in the crates below this one; this crate does their I/O. It has two sets of
+//! threads. Requests and replication run on the caller's runtime, and send what may wait for the
+//! disk to its blocking pool. Heartbeats and health checks run on the quorum's threads, and take no
+//! replica's lock, so that a busy node does not look like a dead one.
+//!
+//! Handlers see the cluster through a `View`: a metadata image together with the local replicas that
+//! have been brought in line with it.
+
+mod api;
+mod error;
+mod health;
+mod membership;
+mod network;
+mod node;
+mod replicas;
+mod tasks;
+
+pub use error::NodeError;
+pub use node::run;

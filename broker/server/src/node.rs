@@ -1,0 +1,201 @@
+//! A node's life: start, register, serve, hand over, stop.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use klamm_config::{Layers, NodeConfig, Overrides};
+use klamm_log::{OsDisk, Recovered, Store};
+use klamm_quorum::{DataDirectory, Quorum};
+use klamm_wire::BrokerEpoch;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::runtime::Handle;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tracing::{info, warn};
+
+use crate::api::Broker;
+use crate::membership::{self, Heartbeats};
+use crate::network::{self, Bound};
+use crate::replicas::{Replicas, View, Views};
+use crate::tasks::Tasks;
+use crate::{NodeError, health};
+
+/// How long a stopping leader waits for its followers to fetch the last records.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long a node that has handed over goes on telling clients where the new leaders are.
+const REDIRECT_TIME: Duration = Duration::from_millis(100);
+
+/// Runs a node until `stop` resolves, or until it fails. It needs a multi-threaded runtime.
+///
+/// After an error, threads may be stuck on the disk: end the process without waiting for them.
+pub async fn run(config: NodeConfig, stop: impl Future<Output = ()>) -> Result<(), NodeError> {
+    let directory =
+        Arc::new(DataDirectory::open(&config.data_dir, config.node_id, config.quorum.cluster_id)?);
+    let bound = Bound::all(&config).await?;
+    let disk = OsDisk::new(log_file_allowance());
+    let node = Node {
+        quorum: Quorum::start(&config, directory.clone(), bound.controller).await?,
+        store: Store::new(Arc::new(disk.clone()), directory.path()).into(),
+        config: config.into(),
+        directory,
+        disk,
+        tasks: Tasks::new(Handle::current()),
+        views: watch::Sender::default(),
+    };
+    if let Some(listener) = bound.metrics {
+        let health = health::serve(
+            listener,
+            node.config.node_id,
+            node.quorum.clone(),
+            node.views.subscribe(),
+        );
+        node.tasks.on(node.quorum.runtime()).spawn(health);
+    }
+    tokio::select! {
+        outcome = node.live(bound.kafka, stop) => outcome,
+        error = node.tasks.failed() => Err(error),
+        error = node.quorum.failed() => Err(error.into()),
+    }
+}
+
+struct Node {
+    config: Arc<NodeConfig>,
+    directory: Arc<DataDirectory>,
+    disk: OsDisk,
+    store: Arc<Store>,
+    quorum: Quorum,
+    tasks: Tasks,
+    views: watch::Sender<Arc<View>>,
+}
+
+impl Node {
+    async fn live(
+        &self,
+        listeners: Vec<network::KafkaListener>,
+        stop: impl Future<Output = ()>,
+    ) -> Result<(), NodeError> {
+        let mut stop = pin!(stop);
+        let (epoch, recovered) = tokio::select! {
+            registered = self.recover_and_register(&listeners) => registered?,
+            () = &mut stop => {
+                // No log has changed, so the marker of an earlier clean stop still holds.
+                self.quorum.shutdown().await;
+                return Ok(());
+            }
+        };
+        let replicas =
+            Replicas::new(self.config.clone(), epoch, self.store.clone(), self.tasks.clone());
+        replicas.start(recovered.logs, &self.quorum, self.disk.clone(), self.views.clone()).await?;
+
+        let serving = watch::Sender::new(true);
+        let heartbeats = Heartbeats {
+            config: self.config.clone(),
+            epoch,
+            quorum: self.quorum.clone(),
+            views: self.views.subscribe(),
+            serving: serving.subscribe(),
+            disk: self.disk.watch(Instant::now()),
+        };
+        self.tasks.on(self.quorum.runtime()).spawn(heartbeats.run());
+        tokio::select! {
+            () = self.serve(listeners) => stop.await,
+            () = &mut stop => {}
+        }
+
+        info!("stopping");
+        if self.config.controlled_shutdown {
+            self.hand_over(&serving).await;
+        }
+        let view = self.view();
+        view.replicas().for_each(|hosted| hosted.update(|replica, _| replica.close()));
+        self.tasks.stop().await?;
+        self.quorum.shutdown().await;
+        replicas.stop_cleanly(self.view()).await?;
+        info!("stopped cleanly");
+        Ok(())
+    }
+
+    /// A node leads and follows nothing before this is done. Otherwise it could lead again, in the
+    /// same epoch, with a shorter log.
+    async fn recover_and_register(
+        &self,
+        listeners: &[network::KafkaListener],
+    ) -> Result<(BrokerEpoch, Recovered), NodeError> {
+        let none = &Overrides::new();
+        let defaults = Layers { topic: none, cluster: none, file: &self.config.given }.resolve();
+        let (store, threads) = (self.store.clone(), self.config.recovery_threads);
+        let recover = move || store.recover(defaults, threads, SystemTime::now().into());
+        let recovered = self.tasks.blocking(recover).await.map_err(NodeError::Storage)?;
+        let (logs, clean) = (recovered.logs.len(), recovered.clean_stop.is_some());
+        info!(directory = %self.directory.path().display(), logs, clean, "opened the logs; joining the cluster");
+        for partition in &recovered.damaged {
+            warn!(%partition, "a log is missing, or shorter than when this node stopped");
+        }
+
+        let listeners = listeners
+            .iter()
+            .map(|listener| (listener.name.clone(), listener.advertised.clone()))
+            .collect();
+        let epoch = membership::register(
+            &self.config,
+            self.directory.id(),
+            listeners,
+            &recovered,
+            &self.quorum,
+        )
+        .await?;
+        Ok((epoch, recovered))
+    }
+
+    /// Opens the listeners once the node is unfenced.
+    async fn serve(&self, listeners: Vec<network::KafkaListener>) {
+        let id = self.config.node_id;
+        let view = wait_for(self.views.subscribe(), |view| view.image.is_active(id)).await;
+        let broker = Broker::start(self.config.clone(), self.quorum.clone(), self.tasks.clone());
+        let addresses: Vec<_> = listeners
+            .iter()
+            .map(|listener| format!("{}://{}", listener.name, listener.advertised))
+            .collect();
+        for listener in listeners {
+            self.tasks.spawn(listener.accept(broker.clone(), self.views.subscribe()));
+        }
+        info!(node = %id, cluster = %view.image.cluster().id, listeners = addresses.join(","), "ready");
+    }
+
+    async fn hand_over(&self, serving: &watch::Sender<bool>) {
+        let view = self.view();
+        view.replicas().for_each(|hosted| hosted.update(|replica, _| replica.resign()));
+        let drained = async {
+            for hosted in view.replicas() {
+                hosted.until(|replica| replica.is_drained().then_some(())).await;
+            }
+        };
+        // A follower that is this slow would hold up the handover for nothing.
+        let _ = timeout(DRAIN_TIMEOUT, drained).await;
+
+        serving.send_replace(false);
+        let fenced =
+            wait_for(self.views.subscribe(), |view| !view.image.is_active(self.config.node_id));
+        match timeout(self.config.quorum.session_timeout, fenced).await {
+            Ok(_) => sleep(REDIRECT_TIME).await,
+            Err(_) => warn!("no controller answered; stopping without handing over"),
+        }
+    }
+
+    fn view(&self) -> Arc<View> {
+        self.views.borrow().clone()
+    }
+}
+
+async fn wait_for(mut views: Views, condition: impl Fn(&View) -> bool) -> Arc<View> {
+    views.wait_for(|view| condition(view)).await.expect("the node holds the sender").clone()
+}
+
+/// Raises the limit on open files as far as it goes, and gives half of it to logs.
+fn log_file_allowance() -> usize {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    // macOS refuses its own unlimited maximum, and the present limit then stands.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize) / 2
+}

@@ -1,0 +1,152 @@
+//! The partitions of one fetcher, and what the leader's session knows of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Instant;
+
+use klamm_replication::FetchPosition;
+use klamm_wire::messages::{FetchPartition, FetchRequest, FetchTopic, ForgottenTopic};
+use klamm_wire::{LeaderEpoch, NodeId, PartitionId, TopicId};
+
+use crate::replicas::{Hosted, View};
+
+pub(super) struct Followed {
+    leader: NodeId,
+    lane: usize,
+    lanes: usize,
+    partitions: BTreeMap<PartitionId, Entry>,
+    /// Those whose position may differ from the one in the session.
+    moved: BTreeSet<PartitionId>,
+    /// Those that the session has, and should not.
+    dropped: BTreeSet<PartitionId>,
+    /// Those that sit out, and until when.
+    paused: BTreeMap<PartitionId, Instant>,
+}
+
+struct Entry {
+    hosted: Arc<Hosted>,
+    epoch: LeaderEpoch,
+    /// The position that the session has.
+    sent: Option<FetchPosition>,
+}
+
+impl Followed {
+    pub(super) fn new(leader: NodeId, lane: usize, lanes: usize) -> Self {
+        Self {
+            leader,
+            lane,
+            lanes,
+            partitions: BTreeMap::new(),
+            moved: BTreeSet::new(),
+            dropped: BTreeSet::new(),
+            paused: BTreeMap::new(),
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.partitions.is_empty()
+    }
+
+    pub(super) fn has_paused(&self) -> bool {
+        !self.paused.is_empty()
+    }
+
+    /// Returns whether any partition is new, or in a new epoch.
+    pub(super) fn refresh(&mut self, before: &View, view: &View, now: Instant) -> bool {
+        let mut topics = view.image.topics_changed_since(&before.image);
+        topics.extend(self.paused.extract_if(.., |_, until| *until <= now).map(|(id, _)| id.topic));
+        topics.into_iter().filter(|&topic| self.refresh_topic(view, topic)).count() > 0
+    }
+
+    fn refresh_topic(&mut self, view: &View, topic: TopicId) -> bool {
+        let range = PartitionId { topic, index: 0 }..=PartitionId { topic, index: i32::MAX };
+        let mut former: BTreeMap<_, _> = self.partitions.extract_if(range, |_, _| true).collect();
+        let mut has_newcomers = false;
+        for (&index, hosted) in
+            view.topics.get(&topic).into_iter().flat_map(|local| &local.replicas)
+        {
+            let id = PartitionId { topic, index };
+            let partition =
+                view.image.partition(id).filter(|partition| partition.leader == Some(self.leader));
+            let is_ours = (usize::from(topic.0[0]) + index as usize) % self.lanes == self.lane
+                && !self.paused.contains_key(&id);
+            let Some(epoch) = partition.filter(|_| is_ours).map(|partition| partition.leader_epoch)
+            else {
+                continue;
+            };
+            let entry =
+                former.remove(&id).filter(|entry| entry.epoch == epoch).unwrap_or_else(|| {
+                    has_newcomers = true;
+                    self.moved.insert(id);
+                    self.dropped.remove(&id);
+                    Entry { hosted: hosted.clone(), epoch, sent: None }
+                });
+            self.partitions.insert(id, entry);
+        }
+        self.dropped.extend(former.into_keys());
+        has_newcomers
+    }
+
+    pub(super) fn start_session(&mut self) {
+        self.partitions.values_mut().for_each(|entry| entry.sent = None);
+        self.moved = self.partitions.keys().copied().collect();
+        self.dropped.clear();
+    }
+
+    /// Gives `request` what has changed since the last one. It waits for the fsyncs that are owed,
+    /// which all began as their records were stored.
+    pub(super) async fn fill_in(&mut self, request: &mut FetchRequest, partition_max_bytes: i32) {
+        request.topics.clear();
+        while let Some(id) = self.moved.pop_first() {
+            let Some(entry) = self.partitions.get_mut(&id) else { continue };
+            let position = entry
+                .hosted
+                .until(|replica| (!replica.awaits_sync()).then(|| replica.fetch_position()))
+                .await;
+            // A replica can be ahead of the view. Its next epoch is not this fetcher's to speak for.
+            let Some(position) = position.filter(|position| position.leader_epoch == entry.epoch)
+            else {
+                continue;
+            };
+            if entry.sent.replace(position) == Some(position) {
+                continue;
+            }
+            let partition = FetchPartition {
+                partition: id.index,
+                current_leader_epoch: Some(position.leader_epoch),
+                fetch_offset: position.offset,
+                last_fetched_epoch: position.last_fetched_epoch,
+                partition_max_bytes,
+                ..FetchPartition::default()
+            };
+            match request.topics.last_mut().filter(|topic| topic.topic_id == id.topic) {
+                Some(topic) => topic.partitions.push(partition),
+                None => request.topics.push(FetchTopic {
+                    topic_id: id.topic,
+                    partitions: vec![partition],
+                    ..FetchTopic::default()
+                }),
+            }
+        }
+        let forgotten = |id: PartitionId| ForgottenTopic {
+            topic_id: id.topic,
+            partitions: vec![id.index],
+            ..ForgottenTopic::default()
+        };
+        request.forgotten_topics_data =
+            std::mem::take(&mut self.dropped).into_iter().map(forgotten).collect();
+    }
+
+    /// Takes note that the leader has answered for a partition. Returns it, with what was asked.
+    pub(super) fn answered(&mut self, id: PartitionId) -> Option<(Arc<Hosted>, FetchPosition)> {
+        let entry = self.partitions.get(&id)?;
+        self.moved.insert(id);
+        Some((entry.hosted.clone(), entry.sent?))
+    }
+
+    pub(super) fn pause(&mut self, id: PartitionId, until: Instant) {
+        self.partitions.remove(&id);
+        self.dropped.insert(id);
+        self.paused.insert(id, until);
+    }
+}

@@ -1,0 +1,130 @@
+//! A replica behind its lock, with what it asks for carried out.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use klamm_log::Flush;
+use klamm_metadata::control::IsrProposal;
+use klamm_replication::Replica;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, Semaphore, mpsc};
+
+use super::Subscription;
+use crate::NodeError;
+use crate::tasks::Tasks;
+
+/// Enough to keep a disk busy, and few enough to leave threads for reads.
+const CONCURRENT_FLUSHES: usize = 16;
+
+/// What all replicas of a node share. None of it is touched by an ordinary append or read.
+pub(super) struct Services {
+    tasks: Tasks,
+    proposals: mpsc::UnboundedSender<IsrProposal>,
+    flushes: Semaphore,
+}
+
+impl Services {
+    pub(super) fn new(tasks: Tasks, proposals: mpsc::UnboundedSender<IsrProposal>) -> Arc<Self> {
+        Arc::new(Self { tasks, proposals, flushes: Semaphore::new(CONCURRENT_FLUSHES) })
+    }
+}
+
+pub(crate) struct Hosted {
+    state: Mutex<State>,
+    changed: Notify,
+    services: Arc<Services>,
+}
+
+struct State {
+    replica: Replica,
+    subscriptions: Vec<Subscription>,
+    /// When the earliest timer task wakes.
+    timer: Option<Instant>,
+}
+
+impl Hosted {
+    pub(super) fn new(replica: Replica, services: Arc<Services>) -> Arc<Self> {
+        let state = State { replica, subscriptions: Vec::new(), timer: None };
+        Arc::new(Self { state: state.into(), changed: Notify::new(), services })
+    }
+
+    pub(crate) fn inspect<T>(&self, look: impl FnOnce(&Replica) -> T) -> T {
+        look(&self.state.lock().replica)
+    }
+
+    /// Waits until `look` finds what it is looking for.
+    pub(crate) async fn until<T>(&self, look: impl Fn(&Replica) -> Option<T>) -> T {
+        loop {
+            let changed = self.changed.notified();
+            match self.inspect(&look) {
+                Some(found) => return found,
+                None => changed.await,
+            }
+        }
+    }
+
+    /// Hands the replica some input, with the time, and carries out what follows from it.
+    pub(crate) fn update<T>(self: &Arc<Self>, input: impl FnOnce(&mut Replica, Instant) -> T) -> T {
+        self.update_and_subscribe(None, input)
+    }
+
+    /// Like [`update`](Self::update); the subscription fires at the first change after it.
+    pub(crate) fn update_and_subscribe<T>(
+        self: &Arc<Self>,
+        subscription: Option<Subscription>,
+        input: impl FnOnce(&mut Replica, Instant) -> T,
+    ) -> T {
+        let mut state = self.state.lock();
+        let State { replica, subscriptions, timer } = &mut *state;
+        let (now, before) = (Instant::now(), replica.status());
+        let output = input(replica, now);
+
+        if replica.status() != before {
+            subscriptions.drain(..).for_each(Subscription::fire);
+            self.changed.notify_waiters();
+        }
+        if let Some(subscription) = subscription {
+            // On an idle partition, those of fetches that gave up would pile up.
+            if subscriptions.len() == subscriptions.capacity() {
+                subscriptions.retain(Subscription::is_wanted);
+            }
+            subscriptions.push(subscription);
+        }
+        if let Some(proposal) = replica.poll_proposal() {
+            // Nobody listens once the node is stopping.
+            let _ = self.services.proposals.send(proposal);
+        }
+        if let Some(flush) = replica.poll_flush(now) {
+            self.services.tasks.spawn_to_completion(self.clone().flush(flush));
+        }
+        if let Some(deadline) =
+            replica.poll_timeout().filter(|&deadline| timer.is_none_or(|set| deadline < set))
+        {
+            *timer = Some(deadline);
+            self.wake_at(deadline);
+        }
+        output
+    }
+
+    async fn flush(self: Arc<Self>, flush: Flush) -> Result<(), NodeError> {
+        let services = self.services.clone();
+        let _turn = services.flushes.acquire().await;
+        // The flush is dropped on that thread too: closing a deleted segment is what frees its blocks.
+        let run = move || {
+            flush.run().map(|()| self.update(|replica, now| replica.handle_flushed(&flush, now)))
+        };
+        services.tasks.blocking(run).await.map_err(NodeError::Storage)
+    }
+
+    fn wake_at(self: &Arc<Self>, deadline: Instant) {
+        let hosted = Arc::downgrade(self);
+        self.services.tasks.spawn(async move {
+            tokio::time::sleep_until(deadline.into()).await;
+            if let Some(hosted) = hosted.upgrade() {
+                hosted.state.lock().timer.take_if(|set| *set == deadline);
+                hosted.update(Replica::handle_timeout);
+            }
+            Ok(())
+        });
+    }
+}

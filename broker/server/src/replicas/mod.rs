@@ -1,0 +1,106 @@
+//! This node's replicas, and the tasks that keep them going.
+
+mod fetcher;
+mod hosted;
+mod reconcile;
+mod upkeep;
+mod view;
+mod watcher;
+
+use std::sync::Arc;
+
+use klamm_config::NodeConfig;
+use klamm_log::{Log, OsDisk, Store, in_parallel};
+use klamm_metadata::control::{AlterIsr, IsrProposal, Refusal};
+use klamm_quorum::Quorum;
+use klamm_wire::{BrokerEpoch, Offset};
+use tokio::sync::{mpsc, watch};
+
+pub(crate) use self::hosted::Hosted;
+use self::hosted::Services;
+use self::reconcile::Reconciler;
+pub(crate) use self::view::{TopicRef, View, Views};
+pub(crate) use self::watcher::{Subscription, Watcher};
+use crate::NodeError;
+use crate::tasks::Tasks;
+
+#[derive(Clone)]
+pub(crate) struct Replicas {
+    config: Arc<NodeConfig>,
+    epoch: BrokerEpoch,
+    store: Arc<Store>,
+    tasks: Tasks,
+}
+
+impl Replicas {
+    pub(crate) fn new(
+        config: Arc<NodeConfig>,
+        epoch: BrokerEpoch,
+        store: Arc<Store>,
+        tasks: Tasks,
+    ) -> Self {
+        Self { config, epoch, store, tasks }
+    }
+
+    /// Puts the logs to work, and publishes a view for each metadata image from now on. Returns
+    /// once the first is published.
+    pub(crate) async fn start(
+        &self,
+        logs: Vec<(Log, Offset)>,
+        quorum: &Quorum,
+        disk: OsDisk,
+        views: watch::Sender<Arc<View>>,
+    ) -> Result<(), NodeError> {
+        let store = self.store.clone();
+        self.tasks.blocking(move || store.unmark_clean_stop()).await.map_err(NodeError::Storage)?;
+
+        // Each replica has one proposal open at most, which bounds this queue.
+        let (proposals, proposed) = mpsc::unbounded_channel();
+        let services = Services::new(self.tasks.clone(), proposals);
+        let mut images = quorum.images();
+        let image = images.borrow_and_update().clone();
+        let reconciler =
+            Reconciler::start(self.clone(), services, logs, image, views.clone()).await?;
+
+        self.tasks.spawn(reconciler.follow(images));
+        self.tasks.spawn(self.clone().deliver_proposals(proposed, quorum.clone()));
+        self.tasks.spawn(fetcher::supervise(self.clone(), views.subscribe()));
+        upkeep::start(self, disk, &views);
+        Ok(())
+    }
+
+    async fn deliver_proposals(
+        self,
+        mut proposed: mpsc::UnboundedReceiver<IsrProposal>,
+        quorum: Quorum,
+    ) -> Result<(), NodeError> {
+        const MAX_PROPOSALS_PER_REQUEST: usize = 10_000;
+        let mut request =
+            AlterIsr { node: self.config.node_id, epoch: self.epoch, proposals: Vec::new() };
+        while proposed.recv_many(&mut request.proposals, MAX_PROPOSALS_PER_REQUEST).await > 0 {
+            loop {
+                match quorum.call(request.clone()).await {
+                    Ok(()) => break,
+                    Err(Refusal::Outdated) => {
+                        tokio::time::sleep(self.config.quorum.heartbeat_interval).await
+                    }
+                    Err(refusal) => return Err(refusal.into()),
+                }
+            }
+            request.proposals.clear();
+        }
+        Ok(())
+    }
+
+    /// Syncs every log and leaves the marker of a clean stop. All tasks must have ended.
+    pub(crate) async fn stop_cleanly(self, view: Arc<View>) -> Result<(), NodeError> {
+        let tasks = self.tasks.clone();
+        let stop = move || {
+            in_parallel(view.replicas().collect(), self.config.recovery_threads, |hosted| {
+                hosted.update(|replica, _| replica.last_flush())?.run()
+            })?;
+            self.store.mark_clean_stop(self.epoch, &view.positions())
+        };
+        tasks.blocking(stop).await.map_err(NodeError::Storage)
+    }
+}

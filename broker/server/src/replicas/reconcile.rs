@@ -1,0 +1,157 @@
+//! Creates, updates and deletes this node's replicas as the metadata changes.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+
+use klamm_log::Log;
+use klamm_metadata::control::Refusal;
+use klamm_metadata::{Image, Topic};
+use klamm_replication::Replica;
+use klamm_wire::{Offset, PartitionId};
+use tokio::sync::{Notify, watch};
+use tracing::{info, warn};
+
+use super::hosted::Services;
+use super::view::LocalTopic;
+use super::{Hosted, Replicas, View};
+use crate::NodeError;
+
+#[derive(Clone)]
+pub(super) struct Reconciler {
+    replicas: Replicas,
+    services: Arc<Services>,
+    views: watch::Sender<Arc<View>>,
+    trash: Arc<Notify>,
+}
+
+/// Replicas that no view holds: those just opened, or those of topics that have changed.
+type Unclaimed = BTreeMap<PartitionId, Arc<Hosted>>;
+
+impl Reconciler {
+    /// Publishes the first view. `image` must hold this process's registration: only then does the
+    /// absence of a log's topic prove that it was deleted.
+    pub(super) async fn start(
+        replicas: Replicas,
+        services: Arc<Services>,
+        logs: Vec<(Log, Offset)>,
+        image: Arc<Image>,
+        views: watch::Sender<Arc<View>>,
+    ) -> Result<Self, NodeError> {
+        let this = Self { replicas, services, views, trash: Arc::default() };
+        let opened = logs
+            .into_iter()
+            .map(|(log, high_watermark)| (log.id(), this.host(log, high_watermark)));
+        this.publish(image, opened.collect()).await?;
+        this.replicas.tasks.spawn(this.clone().empty_trash());
+        Ok(this)
+    }
+
+    pub(super) async fn follow(
+        self,
+        mut images: watch::Receiver<Arc<Image>>,
+    ) -> Result<(), NodeError> {
+        while images.changed().await.is_ok() {
+            let image = images.borrow_and_update().clone();
+            self.publish(image, Unclaimed::new()).await?;
+        }
+        Ok(())
+    }
+
+    async fn publish(&self, image: Arc<Image>, unclaimed: Unclaimed) -> Result<(), NodeError> {
+        // The roles in such an image are meant for the other process.
+        if image
+            .node(self.replicas.config.node_id)
+            .is_none_or(|node| node.epoch != self.replicas.epoch)
+        {
+            return Err(Refusal::Superseded.into());
+        }
+        let this = self.clone();
+        let publish = move || {
+            this.next_view(image, unclaimed).map(|view| drop(this.views.send_replace(view.into())))
+        };
+        self.replicas.tasks.blocking(publish).await.map_err(NodeError::Storage)
+    }
+
+    fn next_view(&self, image: Arc<Image>, mut unclaimed: Unclaimed) -> io::Result<View> {
+        let View { image: before, mut topics } = View::clone(&self.views.borrow());
+        let mut changed = image.topics_changed_since(&before);
+        if !image.nodes().eq(before.nodes()) || image.cluster().config != before.cluster().config {
+            changed.extend(topics.keys());
+            changed.sort();
+            changed.dedup();
+        }
+        for (&topic, local) in
+            changed.iter().filter_map(|topic| Some(topic).zip(topics.remove(topic)))
+        {
+            unclaimed.extend(
+                local
+                    .replicas
+                    .iter()
+                    .map(|(&index, hosted)| (PartitionId { topic, index }, hosted.clone())),
+            );
+        }
+
+        // Deletions come first: a topic that was made again needs its directories' names.
+        let node = self.replicas.config.node_id;
+        let is_gone = |id: &PartitionId, _: &mut _| {
+            !image.partition(*id).is_some_and(|partition| partition.is_on(node))
+        };
+        for (_, hosted) in unclaimed.extract_if(.., is_gone) {
+            hosted.update(|replica, _| {
+                info!(log = %replica.log().name(), "deleting a log");
+                replica.delete(&self.replicas.store)
+            })?;
+            self.trash.notify_one();
+        }
+        for topic in changed.iter().filter_map(|&id| image.topic(id)) {
+            let local = self.local_topic(&image, topic, &mut unclaimed)?;
+            if !local.replicas.is_empty() {
+                topics.insert(topic.id, local.into());
+            }
+        }
+        Ok(View { image, topics })
+    }
+
+    fn local_topic(
+        &self,
+        image: &Image,
+        topic: &Topic,
+        unclaimed: &mut Unclaimed,
+    ) -> io::Result<LocalTopic> {
+        let Replicas { config: node, store, .. } = &self.replicas;
+        let config = image.layers(topic, &node.given).resolve();
+        let mut local = LocalTopic { config, replicas: BTreeMap::new(), reports: Vec::new() };
+        for (id, _) in topic.partitions().filter(|(_, partition)| partition.is_on(node.node_id)) {
+            let hosted = match unclaimed.remove(&id) {
+                Some(hosted) => hosted,
+                None => self.host(store.create(&topic.name, id, config)?, Offset(0)),
+            };
+            local.reports.extend(hosted.update(|replica, now| {
+                replica.handle_metadata(image, config, now);
+                replica.report()
+            }));
+            local.replicas.insert(id.index, hosted);
+        }
+        Ok(local)
+    }
+
+    fn host(&self, log: Log, high_watermark: Offset) -> Arc<Hosted> {
+        let config = &self.replicas.config;
+        Hosted::new(
+            Replica::new(config.node_id, log, high_watermark, config.replication.max_lag),
+            self.services.clone(),
+        )
+    }
+
+    /// Apart from reconciling, because freeing a large log's blocks takes long.
+    async fn empty_trash(self) -> Result<(), NodeError> {
+        loop {
+            let store = self.replicas.store.clone();
+            if let Err(error) = self.replicas.tasks.blocking(move || store.empty_trash()).await {
+                warn!("cannot remove a deleted log: {error}");
+            }
+            self.trash.notified().await;
+        }
+    }
+}

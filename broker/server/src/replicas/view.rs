@@ -1,0 +1,113 @@
+//! The cluster and this node's replicas, at one version of the metadata.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use imbl::OrdMap;
+use klamm_config::TopicConfig;
+use klamm_log::Position;
+use klamm_metadata::control::LogReport;
+use klamm_metadata::{Image, Topic};
+use klamm_wire::{ErrorCode, PartitionId, Str, TopicId};
+use tokio::sync::watch;
+
+use super::Hosted;
+
+pub(crate) type Views = watch::Receiver<Arc<View>>;
+
+/// Every replica in a view has taken the role that its image, or a later one, gives it.
+#[derive(Clone, Default)]
+pub(crate) struct View {
+    pub(crate) image: Arc<Image>,
+    pub(super) topics: OrdMap<TopicId, Arc<LocalTopic>>,
+}
+
+pub(super) struct LocalTopic {
+    pub(super) config: TopicConfig,
+    pub(super) replicas: BTreeMap<i32, Arc<Hosted>>,
+    /// About those of the replicas that have no leader.
+    pub(super) reports: Vec<LogReport>,
+}
+
+/// How a request names a topic.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum TopicRef {
+    Name(Str),
+    Id(TopicId),
+}
+
+impl TopicRef {
+    /// Produce and Fetch both carry ids in place of names from this version on.
+    const FIRST_VERSION_WITH_IDS: i16 = 13;
+
+    pub(crate) fn in_version(version: i16, name: &Str, id: TopicId) -> Self {
+        if version >= Self::FIRST_VERSION_WITH_IDS {
+            Self::Id(id)
+        } else {
+            Self::Name(name.clone())
+        }
+    }
+
+    pub(crate) fn suits(&self, version: i16) -> bool {
+        matches!(self, Self::Id(_)) == (version >= Self::FIRST_VERSION_WITH_IDS)
+    }
+
+    /// A copy to keep. A name from a request would keep the whole receive buffer alive.
+    pub(crate) fn detached(&self) -> Self {
+        match self {
+            Self::Name(name) => Self::Name(name.to_string().into()),
+            Self::Id(id) => Self::Id(*id),
+        }
+    }
+
+    /// The two fields of a response, of which its version carries one.
+    pub(crate) fn name_and_id(&self) -> (Str, TopicId) {
+        match self {
+            Self::Name(name) => (name.clone(), TopicId::default()),
+            Self::Id(id) => (Str::new(), *id),
+        }
+    }
+}
+
+impl View {
+    pub(crate) fn topic(&self, topic: &TopicRef) -> Result<&Topic, ErrorCode> {
+        match topic {
+            TopicRef::Name(name) => {
+                self.image.topic_named(name).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
+            }
+            TopicRef::Id(id) => self.image.topic(*id).ok_or(ErrorCode::UNKNOWN_TOPIC_ID),
+        }
+    }
+
+    /// This node's replica of a partition, with its topic's settings.
+    pub(crate) fn replica(
+        &self,
+        topic: &TopicRef,
+        index: i32,
+    ) -> Result<(&Arc<Hosted>, &TopicConfig), ErrorCode> {
+        let topic = self.topic(topic)?;
+        let local = self
+            .topics
+            .get(&topic.id)
+            .and_then(|local| Some((local.replicas.get(&index)?, &local.config)));
+        local.ok_or_else(|| match topic.partition(index) {
+            Some(_) => ErrorCode::NOT_LEADER_OR_FOLLOWER,
+            None => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+        })
+    }
+
+    pub(crate) fn replicas(&self) -> impl Iterator<Item = &Arc<Hosted>> {
+        self.topics.values().flat_map(|topic| topic.replicas.values())
+    }
+
+    /// Takes no replica's lock.
+    pub(crate) fn reports(&self) -> impl Iterator<Item = LogReport> {
+        self.topics.values().flat_map(|topic| topic.reports.iter().copied())
+    }
+
+    pub(super) fn positions(&self) -> BTreeMap<PartitionId, Position> {
+        self.replicas()
+            .map(|hosted| hosted.inspect(|replica| (replica.log().id(), replica.position())))
+            .collect()
+    }
+}
