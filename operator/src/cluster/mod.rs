@@ -6,6 +6,7 @@ mod identity;
 mod manifest;
 mod names;
 mod observe;
+mod ownership;
 mod plan;
 mod pod;
 mod roll;

@@ -3,15 +3,15 @@
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use klamm_client::ConfigChanges;
-use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
 use serde::Serialize;
 
 use super::build::{self, Cluster};
 use super::identity::Identity;
 use super::manifest::Manifest;
-use super::names::{CLUSTER_LABEL, Names, PLAIN, node_of, nodes};
-use super::observe::{Objects, Observed};
+use super::names::{Names, PLAIN, node_of, nodes};
+use super::observe::Observed;
+use super::ownership::require_own;
 use super::pod::BrokerPod;
 use super::roll::Roll;
 use super::safety;
@@ -226,38 +226,4 @@ impl Planner<'_> {
         }
         warnings
     }
-}
-
-/// During a migration, another operator's objects have the very same names.
-fn require_own(cluster: &KafkaCluster, objects: &Objects) -> Result<(), Progress> {
-    fn described<'a, K: Resource<DynamicType = ()> + 'a>(
-        objects: impl IntoIterator<Item = &'a K>,
-    ) -> impl Iterator<Item = (String, &'a ObjectMeta)> {
-        objects.into_iter().map(|it| (format!("{} {}", K::kind(&()), it.name_any()), it.meta()))
-    }
-    let all = described(objects.identity.iter().chain(&objects.config))
-        .chain(described(objects.headless.iter().chain(&objects.bootstrap)))
-        .chain(described(&objects.stateful_set))
-        .chain(described(&objects.budget))
-        .chain(described(&objects.claims))
-        .chain(described(&objects.pods));
-
-    let name = cluster.name_any();
-    for (object, metadata) in all {
-        if metadata.labels.as_ref().and_then(|labels| labels.get(CLUSTER_LABEL)) != Some(&name) {
-            let message = format!(
-                "{object} is in the way: it lacks the label {CLUSTER_LABEL}={name}, so it is not \
-                this cluster's."
-            );
-            return Err(Progress::stalled("ForeignObject", message));
-        }
-        let mut owners = metadata.owner_references.iter().flatten();
-        if owners.any(|owner| {
-            owner.kind == KafkaCluster::kind(&()) && Some(&owner.uid) != cluster.meta().uid.as_ref()
-        }) {
-            let message = format!("{object} of the deleted cluster {name} has yet to go.");
-            return Err(Progress::waiting("EarlierCluster", message));
-        }
-    }
-    Ok(())
 }

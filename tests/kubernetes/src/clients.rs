@@ -67,13 +67,24 @@ impl Clients {
         Ok(found.map(|topic| topic.partitions).unwrap_or_default())
     }
 
-    pub(crate) fn await_full_isrs(&self, topic: &str) -> Result<()> {
+    /// Waits for a topic to have this shape, with every replica in sync. The broker that answers
+    /// may be a moment behind the one that the operator asked.
+    pub(crate) fn await_shape(
+        &self,
+        topic: &str,
+        partitions: usize,
+        replicas: usize,
+    ) -> Result<()> {
         wait::until(|| {
-            let partitions = self.partitions(topic)?;
-            let is_full = |partition: &Partition| partition.isrs.len() == partition.replicas.len();
-            ensure!(!partitions.is_empty() && partitions.iter().all(is_full), "{partitions:?}");
+            let found = self.partitions(topic)?;
+            let is_whole = |it: &Partition| [it.replicas.len(), it.isrs.len()] == [replicas; 2];
+            ensure!(found.len() == partitions && found.iter().all(is_whole), "{found:?}");
             Ok(())
         })
+    }
+
+    pub(crate) fn await_absence(&self, topic: &str) -> Result<()> {
+        self.await_shape(topic, 0, 0)
     }
 
     /// The settings in force for a topic.

@@ -23,9 +23,7 @@ pub(super) fn the_quickstart_gives_three_replicated_brokers(
     let mut brokers = Vec::from_iter(clients.metadata()?.brokers.iter().map(|broker| broker.id));
     brokers.sort();
     ensure!(brokers == [0, 1, 2]);
-    let partitions = clients.partitions("orders")?;
-    ensure!(partitions.len() == 12);
-    ensure!(partitions.iter().all(|partition| partition.isrs.len() == 3), "{partitions:?}");
+    clients.await_shape("orders", 12, 3)?;
     ensure!(clients.config("orders")?["min.insync.replicas"] == "2");
 
     let table = namespace.kubectl(&["get", "klamm", "--no-headers"])?;
@@ -56,7 +54,7 @@ pub(super) fn a_million_records_survive_the_forced_deletion_of_a_leader(
     ensure!(log.len() == RECORDS);
     producer.stop().check(&log)?;
     namespace.await_ready(CLUSTER)?;
-    clients.await_full_isrs("orders")
+    clients.await_shape("orders", 12, 3)
 }
 
 /// The operator logs each write before it makes it, which also shows those that change nothing.

@@ -7,6 +7,7 @@ use crate::clients::Clients;
 use crate::namespace::{CLUSTER, Namespace};
 use crate::operator::Operator;
 use crate::producer::Producer;
+use crate::wait;
 
 pub(super) fn a_config_change_rolls_the_brokers_under_load(
     namespace: &Namespace,
@@ -21,7 +22,10 @@ pub(super) fn a_config_change_rolls_the_brokers_under_load(
     producer.write_during(usize::MAX, || {
         namespace.change(CLUSTER, json!({ "config": { "num.partitions": 5 } }))?;
         // The next operator has only the cluster to tell it how far the roll has come.
-        namespace.await_condition(CLUSTER, "Reconciling", "PodNotReady", "")?;
+        wait::until(|| {
+            ensure!(namespace.processes()? != before);
+            Ok(())
+        })?;
         operator.restart()?;
         namespace.await_ready(CLUSTER)
     })?;
@@ -31,8 +35,7 @@ pub(super) fn a_config_change_rolls_the_brokers_under_load(
     ensure!(namespace.processes()?.iter().all(|process| !before.contains(process)));
     namespace.declare("Topic", "plain", json!({ "cluster": { "name": "demo" } }))?;
     namespace.await_ready("klt/plain")?;
-    ensure!(clients.partitions("plain")?.len() == 5);
-    Ok(())
+    clients.await_shape("plain", 5, 3)
 }
 
 pub(super) fn a_bad_image_stops_at_the_first_pod(
@@ -73,9 +76,9 @@ pub(super) fn growing_and_live_settings_restart_no_broker(
     namespace.await_ready(CLUSTER)?;
     namespace.declare("Topic", "plain", json!({ "cluster": { "name": "demo" } }))?;
     namespace.await_ready("klt/plain")?;
+    clients.await_shape("plain", 1, 3)?;
     let config = clients.config("plain")?;
     ensure!(config["retention.ms"] == "3600000" && config["min.insync.replicas"] == "2");
-    ensure!(clients.partitions("plain")?.iter().map(|it| it.replicas.len()).eq([3]));
 
     namespace.change(CLUSTER, json!({ "config": null }))?;
     namespace.await_ready(CLUSTER)?;

@@ -25,8 +25,6 @@ pub(super) fn a_broker_whose_volume_is_wiped_rejoins(
     namespace.await_ready(CLUSTER)?;
     ensure!(cluster_id(namespace)? == id);
     ensure!(namespace.processes()?[1..] == before[1..]);
-    let claim = namespace.get("pvc/data-demo-kafka-0")?;
-    ensure!(claim["metadata"]["annotations"]["klamm.dev/cluster-id"] == id);
 
     // Once it leads again, its own copy is what is read.
     wait::until(|| {
@@ -90,8 +88,15 @@ fn cluster_id(namespace: &Namespace) -> Result<Value> {
     Ok(id)
 }
 
-/// Returns once the operator has seen the broker go.
+/// Returns once the broker has a new claim, and the operator has written the cluster's id on it.
 fn wipe_broker_0(namespace: &Namespace) -> Result<()> {
-    namespace.delete(&["pvc/data-demo-kafka-0", "pod/demo-kafka-0", "--wait=false"])?;
-    namespace.await_condition(CLUSTER, "Reconciling", "PodNotReady", "demo-kafka-0")
+    const CLAIM: &str = "pvc/data-demo-kafka-0";
+    let (id, old) = (cluster_id(namespace)?, namespace.get(CLAIM)?);
+    namespace.delete(&[CLAIM, "pod/demo-kafka-0", "--wait=false"])?;
+    wait::until(|| {
+        let new = namespace.get(CLAIM)?["metadata"].take();
+        ensure!(new["uid"] != old["metadata"]["uid"]);
+        ensure!(new["annotations"]["klamm.dev/cluster-id"] == id);
+        Ok(())
+    })
 }

@@ -6,7 +6,6 @@ use serde_json::json;
 use crate::clients::Clients;
 use crate::namespace::{CLUSTER, Namespace, TOPIC};
 use crate::operator::Operator;
-use crate::wait;
 
 pub(super) fn a_topic_follows_its_spec(namespace: &Namespace, _: &Operator) -> Result<()> {
     namespace.quickstart()?;
@@ -15,7 +14,7 @@ pub(super) fn a_topic_follows_its_spec(namespace: &Namespace, _: &Operator) -> R
     let config = json!({ "retention.ms": "8.64e+07", "unclean.leader.election.enable": true });
     namespace.change(TOPIC, json!({ "partitions": 15, "config": config }))?;
     namespace.await_ready(TOPIC)?;
-    ensure!(clients.partitions("orders")?.len() == 15);
+    clients.await_shape("orders", 15, 3)?;
     let config = clients.config("orders")?;
     ensure!(config["retention.ms"] == "86400000");
     ensure!(config["unclean.leader.election.enable"] == "true");
@@ -26,7 +25,7 @@ pub(super) fn a_topic_follows_its_spec(namespace: &Namespace, _: &Operator) -> R
 
     namespace.change(TOPIC, json!({ "partitions": 16, "replicationFactor": 2 }))?;
     namespace.await_condition(TOPIC, "Stalled", "CannotReassign", "is 3, and cannot become 2")?;
-    ensure!(clients.partitions("orders")?.len() == 15);
+    clients.await_shape("orders", 15, 3)?;
 
     let cluster = json!({ "name": "demo" });
     namespace.declare("Topic", "twin", json!({ "cluster": cluster, "topicName": "orders" }))?;
@@ -46,13 +45,10 @@ pub(super) fn deleting_a_topic_obeys_its_policy(namespace: &Namespace, _: &Opera
     namespace.await_condition(TOPIC, "Stalled", "UnlistedConfig", "retention.ms=604800000")?;
     namespace.change(TOPIC, json!({ "config": { "retention.ms": 1_000_000 } }))?;
     namespace.await_ready(TOPIC)?;
-    ensure!(clients.partitions("orders")?.len() == 12);
+    clients.await_shape("orders", 12, 3)?;
 
     namespace.delete(&[TOPIC])?;
-    wait::until(|| {
-        ensure!(clients.partitions("orders")?.is_empty());
-        Ok(())
-    })?;
+    clients.await_absence("orders")?;
 
     // With its cluster gone, a resource has nothing to wait for.
     namespace.declare("Topic", "orders", spec)?;
