@@ -7,7 +7,7 @@ mod liveness;
 mod round;
 
 use std::convert::Infallible;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use klamm_metadata::{Controller, Settings, StaleBatch};
 use openraft::errors::{ClientWriteError, LinearizableReadError, RaftError};
@@ -25,6 +25,9 @@ use crate::backoff::Backoff;
 use crate::local::Local;
 use crate::network::MAX_BATCH_BYTES;
 use crate::raft::Types;
+
+/// However long the sessions, and so the ticks, a lost majority is noticed soon.
+const LONGEST_IDLE_TIME: Duration = Duration::from_millis(250);
 
 /// Why a controller was dropped, with the responses that it had not sent.
 #[derive(Debug, thiserror::Error)]
@@ -108,7 +111,8 @@ async fn serve(
         for (caller, response) in responses {
             caller.send(Decision { response, version }).ok();
         }
-        if let Ok(Some(event)) = timeout(decider.idle_time(Instant::now()), queue.recv()).await {
+        let idle_time = decider.idle_time(Instant::now()).min(LONGEST_IDLE_TIME);
+        if let Ok(Some(event)) = timeout(idle_time, queue.recv()).await {
             decider.push(event);
         }
     }
