@@ -270,8 +270,12 @@ pub(crate) async fn converge(nodes: &[Node]) {
     for node in &running {
         node.write().await;
     }
-    let same = || running.iter().all(|node| node.image() == running[0].image()).then_some(());
-    until("all images are the same", same).await;
+    let at_one_version = || {
+        let images: Vec<_> = running.iter().map(|node| node.image()).collect();
+        images.iter().all(|image| image.version() == images[0].version()).then_some(images)
+    };
+    let images = until("all images have the same version", at_one_version).await;
+    assert!(images.windows(2).all(|pair| pair[0] == pair[1]), "the images differ");
 }
 
 /// The index of the running node that all running nodes take for the controller.
