@@ -33,6 +33,9 @@ pub struct Partition {
     pub last_known: Vec<NodeId>,
     /// The last epoch whose leader was elected though it may have lacked committed records.
     pub unclean_election: Option<LeaderEpoch>,
+    /// The last epoch whose leader was the best of the last known members. It lacked committed records
+    /// only if as many replicas as the minimum ISR had lost data, which nobody can tell afterwards.
+    pub unclean_recovery: Option<LeaderEpoch>,
 }
 
 impl Partition {

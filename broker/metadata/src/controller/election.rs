@@ -52,6 +52,7 @@ fn move_member(node: NodeId, from: &mut Vec<NodeId>, to: &mut Vec<NodeId>) {
 
 enum Choice {
     Safe(NodeId),
+    Recovery(NodeId),
     Unclean(NodeId),
     Wait,
 }
@@ -71,7 +72,9 @@ impl Controller {
 
         let choice = self.choose_leader(draft, id, &partition, &config);
         partition.leader = match choice {
-            Choice::Safe(leader) | Choice::Unclean(leader) => Some(leader),
+            Choice::Safe(leader) | Choice::Recovery(leader) | Choice::Unclean(leader) => {
+                Some(leader)
+            }
             Choice::Wait => None,
         };
         if let Some(leader) = partition.leader {
@@ -80,9 +83,17 @@ impl Controller {
         if partition.leader != before.leader {
             partition.leader_epoch.0 += 1;
         }
-        if let Choice::Unclean(leader) = choice {
-            warn!(topic = %topic.name, partition = id.index, %leader, "unclean election: committed records may be lost");
-            partition.unclean_election = Some(partition.leader_epoch);
+        let log = format_args!("{}-{}", topic.name, id.index);
+        match choice {
+            Choice::Recovery(leader) => {
+                warn!(%log, %leader, "unclean recovery: records are lost if as many replicas as the minimum ISR lost data");
+                partition.unclean_recovery = Some(partition.leader_epoch);
+            }
+            Choice::Unclean(leader) => {
+                warn!(%log, %leader, "unclean election: committed records may be lost");
+                partition.unclean_election = Some(partition.leader_epoch);
+            }
+            Choice::Safe(_) | Choice::Wait => {}
         }
         // From here on, records may be committed that these replicas lack.
         if partition.isr.len() >= partition.min_isr(&config) || matches!(choice, Choice::Unclean(_))
@@ -143,7 +154,7 @@ impl Controller {
         if let Some(leader) =
             most_complete(&partition.last_known).filter(|_| partition.eligible.is_empty())
         {
-            return Choice::Safe(leader);
+            return Choice::Recovery(leader);
         }
         most_complete(&active)
             .filter(|_| config.unclean_leader_election)

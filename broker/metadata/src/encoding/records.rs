@@ -148,6 +148,7 @@ fn encode_partition(id: PartitionId, partition: &Partition) -> proto::Partition 
         eligible: nodes(&partition.eligible),
         last_known: nodes(&partition.last_known),
         unclean_election: partition.unclean_election.map(|epoch| epoch.0),
+        unclean_recovery: partition.unclean_recovery.map(|epoch| epoch.0),
     }
 }
 
@@ -165,5 +166,6 @@ fn decode_partition(partition: proto::Partition) -> Result<Partition, DecodeErro
         eligible: nodes(partition.eligible),
         last_known: nodes(partition.last_known),
         unclean_election: partition.unclean_election.map(LeaderEpoch),
+        unclean_recovery: partition.unclean_recovery.map(LeaderEpoch),
     })
 }

@@ -66,7 +66,11 @@ fn with_none_eligible_the_most_complete_of_the_last_known_leads() {
     assert_eq!(story.state(), "no leader, last known 2 3");
     story.report(3, 1, 90);
     assert_eq!(story.state(), "leader 3, isr 3, last known 2");
-    assert_eq!(story.partition().1.unclean_election, None);
+    let (_, partition) = story.partition();
+    assert_eq!(
+        (partition.unclean_recovery, partition.unclean_election),
+        (Some(partition.leader_epoch), None)
+    );
 }
 
 #[test]
