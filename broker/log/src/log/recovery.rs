@@ -76,6 +76,7 @@ impl Log {
         now: Timestamp,
     ) -> io::Result<Option<BatchError>> {
         let (size, written_at) = self.active.file.stat()?;
+        let is_rebuilding = self.end() < trusted && self.active.size < size;
         let mut scanner =
             Scanner::new(&self.active.file, self.active.size..size, LONG_READS, Wait::Yes);
         let mut take_in_all = || {
@@ -93,7 +94,13 @@ impl Log {
             }
             Ok(())
         };
-        match take_in_all() {
+        let outcome = take_in_all();
+        // No later flush looks below the recovery point.
+        if is_rebuilding {
+            self.active.write_indexes()?;
+            self.active.files().into_iter().try_for_each(|file| file.sync())?;
+        }
+        match outcome {
             Ok(()) => Ok(None),
             Err(ScanError::Damaged(fault)) => Ok(Some(fault)),
             Err(ScanError::Io(error)) => Err(error),
