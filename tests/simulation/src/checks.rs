@@ -1,0 +1,235 @@
+//! What must hold, whatever happens.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use klamm_log::{Limit, Log, Wait};
+use klamm_metadata::Image;
+use klamm_replication::Replica;
+use klamm_wire::batch::Batch;
+use klamm_wire::{LeaderEpoch, NodeId, Offset};
+
+use crate::node::Context;
+use crate::producer::Ticket;
+use crate::scenario::Scenario;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{rule}: {details}")]
+pub struct Violation {
+    pub rule: &'static str,
+    details: String,
+}
+
+pub(crate) fn require(
+    holds: bool,
+    rule: &'static str,
+    details: impl FnOnce() -> String,
+) -> Result<(), Violation> {
+    if holds { Ok(()) } else { Err(Violation { rule, details: details() }) }
+}
+
+/// What has been seen of one partition.
+#[derive(Default)]
+pub(crate) struct History {
+    /// Every record that has been below any replica's watermark, by offset.
+    committed: Vec<Ticket>,
+    last_committed: BTreeMap<u32, u32>,
+    leaders: BTreeMap<LeaderEpoch, (NodeId, u64)>,
+    /// The highest epoch in which the latest offset has been given out, and that offset.
+    latest: (LeaderEpoch, Offset),
+    /// How far each process's log has been compared with `committed`.
+    compared: BTreeMap<u64, Offset>,
+    /// Whether committed records have been lost in a way that the scenario allows.
+    pub(crate) has_lost_records: bool,
+}
+
+impl History {
+    /// Checks a replica that may just have changed. `image` has all that is committed.
+    pub(crate) fn observe(
+        &mut self,
+        replica: &Replica,
+        process: &Context,
+        image: &Image,
+        scenario: &Scenario,
+    ) -> Result<(), Violation> {
+        self.one_leader_per_epoch(replica, process)?;
+        let nothing_is_lost = |history: &mut Self| {
+            history.committed_data_never_changes(replica, process, scenario)?;
+            history.electable_replicas_are_complete(replica, process, image)?;
+            history.latest_offset_never_falls(replica)
+        };
+        self.unless_loss_is_reported(replica.log().id().index, image, scenario, nothing_is_lost)
+    }
+
+    pub(crate) fn acknowledge(
+        &mut self,
+        ticket: Ticket,
+        offset: Offset,
+        image: &Image,
+        scenario: &Scenario,
+    ) -> Result<(), Violation> {
+        self.unless_loss_is_reported(ticket.partition(), image, scenario, |history| {
+            let found = history.committed.get(offset.0 as usize);
+            require(found == Some(&ticket), "what is acknowledged is committed", || {
+                format!("{ticket} at {offset}, which holds {found:?}")
+            })
+        })
+    }
+
+    /// Past the promise, records may be lost, but only by an election that says so.
+    fn unless_loss_is_reported(
+        &mut self,
+        index: i32,
+        image: &Image,
+        scenario: &Scenario,
+        check: impl FnOnce(&mut Self) -> Result<(), Violation>,
+    ) -> Result<(), Violation> {
+        if self.has_lost_records {
+            return Ok(());
+        }
+        let outcome = check(self);
+        let is_reported = || {
+            let mut partitions = image.partitions().filter(|(id, _)| id.index == index);
+            partitions.any(|(_, partition)| {
+                partition.unclean_election.is_some()
+                    || (scenario.reckless && partition.unclean_recovery.is_some())
+            })
+        };
+        self.has_lost_records = outcome.is_err() && is_reported();
+        if self.has_lost_records { Ok(()) } else { outcome }
+    }
+
+    fn one_leader_per_epoch(
+        &mut self,
+        replica: &Replica,
+        process: &Context,
+    ) -> Result<(), Violation> {
+        if replica.check_leader(None).is_err() {
+            return Ok(());
+        }
+        let (epoch, this) = (replica.partition().leader_epoch, (process.node, process.incarnation));
+        let first = *self.leaders.entry(epoch).or_insert(this);
+        require(first == this, "one leader per epoch", || {
+            format!("processes of nodes {} and {} lead epoch {epoch}", first.0, this.0)
+        })
+    }
+
+    /// Which is also to say that replicas agree below their watermarks.
+    fn committed_data_never_changes(
+        &mut self,
+        replica: &Replica,
+        process: &Context,
+        scenario: &Scenario,
+    ) -> Result<(), Violation> {
+        let (position, node) = (replica.position(), process.node);
+        let compared =
+            self.compared.insert(process.incarnation, position.high_watermark).unwrap_or_default();
+        require(compared <= position.high_watermark, "a watermark never falls", || {
+            format!("on node {node}, from {compared}")
+        })?;
+        for (offset, ticket) in
+            records(replica.log(), compared.max(position.start)..position.high_watermark)?
+        {
+            if offset.0 as usize == self.committed.len() {
+                self.commit(ticket, scenario)?;
+            }
+            let known = self.committed.get(offset.0 as usize);
+            require(known == Some(&ticket), "committed data never changes", || {
+                format!("node {node} has {ticket} at {offset}, not {known:?}")
+            })?;
+        }
+        Ok(())
+    }
+
+    /// A follower that starts afresh beyond a producer's last batch has never heard of the producer.
+    fn commit(&mut self, ticket: Ticket, scenario: &Scenario) -> Result<(), Violation> {
+        self.committed.push(ticket);
+        let expected =
+            self.last_committed.insert(ticket.producer, ticket.number).map_or(0, |last| last + 1);
+        let is_exempt =
+            !ticket.is_idempotent() || scenario.retention || !scenario.promises_no_loss();
+        require(
+            is_exempt || ticket.number == expected,
+            "each batch is stored once, in order",
+            || format!("{ticket} came in place of {expected}"),
+        )
+    }
+
+    fn electable_replicas_are_complete(
+        &self,
+        replica: &Replica,
+        process: &Context,
+        image: &Image,
+    ) -> Result<(), Violation> {
+        let (node, end, committed) = (process.node, replica.log().end(), self.committed.len());
+        let partition = image.partition(replica.log().id());
+        let is_electable = partition.is_some_and(|partition| {
+            partition.isr.contains(&node) || partition.eligible.contains(&node)
+        });
+        require(
+            !is_electable || end.0 as usize >= committed,
+            "electable replicas are complete",
+            || format!("node {node} ends at {end}, and {committed} records are committed"),
+        )
+    }
+
+    fn latest_offset_never_falls(&mut self, replica: &Replica) -> Result<(), Violation> {
+        let (epoch, (highest_epoch, highest)) = (replica.partition().leader_epoch, self.latest);
+        let Some(latest) = replica.latest_offset().ok().filter(|_| epoch >= highest_epoch) else {
+            return Ok(());
+        };
+        self.latest = (epoch, latest);
+        require(latest >= highest, "the latest offset never falls", || {
+            format!("from {highest} to {latest} in epoch {epoch}")
+        })
+    }
+
+    /// Checks the replicas of a partition that has come to rest.
+    pub(crate) fn replicas_converge(&self, replicas: &[&Replica]) -> Result<(), Violation> {
+        let start = replicas.iter().map(|replica| replica.log().start()).max().unwrap_or_default();
+        let logs = replicas
+            .iter()
+            .map(|replica| records(replica.log(), start..replica.log().end()))
+            .collect::<Result<Vec<_>, _>>()?;
+        require(logs.iter().all(|log| *log == logs[0]), "replicas converge", || {
+            format!("{logs:?}")
+        })?;
+        let is_complete = logs[0]
+            .iter()
+            .map(|(_, ticket)| ticket)
+            .eq(self.committed.iter().skip(start.0 as usize));
+        require(is_complete || self.has_lost_records, "committed data never changes", || {
+            format!("the log ends up as {:?}", logs[0])
+        })
+    }
+}
+
+fn records(log: &Log, offsets: Range<Offset>) -> Result<Vec<(Offset, Ticket)>, Violation> {
+    let read_all = || -> Result<_, Box<dyn std::error::Error>> {
+        let mut records = Vec::new();
+        while offsets.start + (records.len() as i64) < offsets.end {
+            let limit = Limit { bytes: 1 << 20, at_least_one_batch: true };
+            let bytes = log
+                .read(offsets.start + records.len() as i64..offsets.end)
+                .run(limit, Wait::Yes)?
+                .load(Wait::Yes)?;
+            Batch::parse(&bytes)?;
+            for batch in Batch::all(&bytes) {
+                batch?.for_each_record(|_, record| {
+                    records.extend(
+                        record
+                            .value
+                            .and_then(Ticket::from_value)
+                            .map(|ticket| (record.offset, ticket)),
+                    );
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(records)
+    };
+    read_all().map_err(|error| Violation {
+        rule: "a log can be read",
+        details: format!("{offsets:?}: {error}"),
+    })
+}

@@ -1,0 +1,247 @@
+//! One broker process: what `klamm-server` does with tasks and sockets, done with events.
+
+mod hosted;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use klamm_config::{Roles, TopicConfig};
+use klamm_log::{Flush, Recovered, Store};
+use klamm_metadata::control::{AlterIsr, Heartbeat, Register, Request, Response};
+use klamm_metadata::{Image, ProtocolLevel, Registration};
+use klamm_replication::{Acks, FetchPosition, Fetched, Replica};
+use klamm_wire::{BrokerEpoch, DirectoryId, NodeId, Offset};
+use rand::Rng;
+
+use self::hosted::{Answer, Hosted};
+use crate::disk::SimulatedDisk;
+use crate::producer::Ticket;
+use crate::quorum;
+use crate::scenario::{HEARTBEAT_INTERVAL, Scenario, TOPIC};
+use crate::schedule::{Endpoint, Event, Schedule};
+
+/// Partitions go by their index, since there is one topic.
+#[derive(Clone)]
+pub(crate) enum Message {
+    Metadata(Arc<Image>),
+    Response { incarnation: u64, response: Response, image: Arc<Image> },
+    Produce { partition: i32, batch: Bytes, acks: Acks, ticket: Ticket },
+    Fetch { partition: i32, follower: (NodeId, BrokerEpoch), position: FetchPosition },
+    Fetched { partition: i32, broker_epoch: BrokerEpoch, asked: FetchPosition, answer: Fetched },
+}
+
+/// What a process has scheduled for itself.
+pub(crate) enum Task {
+    Tick,
+    Timeout(i32),
+    Flush(i32, Flush),
+    Answer(i32, Answer),
+}
+
+pub(crate) struct Process {
+    pub(crate) context: Context,
+    store: Store,
+    registration: Registration,
+    /// Until the process has registered.
+    recovered: Option<Recovered>,
+    hosted: BTreeMap<i32, Hosted>,
+    serving: bool,
+}
+
+/// What a process's replicas know of it.
+pub(crate) struct Context {
+    pub(crate) node: NodeId,
+    pub(crate) incarnation: u64,
+    pub(crate) epoch: Option<BrokerEpoch>,
+    pub(crate) image: Arc<Image>,
+    scenario: Scenario,
+}
+
+impl Context {
+    fn later(&self, task: Task) -> Event {
+        Event::Process { node: self.node, incarnation: self.incarnation, task }
+    }
+
+    fn ask(&self, request: impl Into<Request>, schedule: &mut Schedule) {
+        let event = quorum::Event::Request(Some((self.node, self.incarnation)), request.into());
+        schedule.send(Endpoint::Node(self.node), Endpoint::Quorum, || Event::Quorum(event.clone()));
+    }
+}
+
+impl Process {
+    pub(crate) fn start(
+        node: NodeId,
+        directory: DirectoryId,
+        disk: &SimulatedDisk,
+        scenario: Scenario,
+        schedule: &mut Schedule,
+    ) -> io::Result<Self> {
+        let store = Store::new(Arc::new(disk.clone()), Path::new(""));
+        let recovered = Some(store.recover(TopicConfig::default(), 1, schedule.time())?);
+        let incarnation = schedule.rng.random();
+        let registration = Registration {
+            id: node,
+            incarnation,
+            directory,
+            roles: Roles { broker: true, controller: false },
+            rack: None,
+            listeners: BTreeMap::new(),
+            levels: ProtocolLevel::SUPPORTED,
+        };
+        let context = Context { node, incarnation, epoch: None, image: Arc::default(), scenario };
+        let mut process = Self {
+            context,
+            store,
+            registration,
+            recovered,
+            hosted: BTreeMap::new(),
+            serving: true,
+        };
+        process.run(Task::Tick, schedule)?;
+        Ok(process)
+    }
+
+    pub(crate) fn replicas(&self) -> impl Iterator<Item = &Replica> {
+        self.hosted.values().map(|hosted| &hosted.replica)
+    }
+
+    /// An error ends the process.
+    pub(crate) fn receive(&mut self, message: Message, schedule: &mut Schedule) -> io::Result<()> {
+        match message {
+            Message::Metadata(image) => self.learn(image, schedule),
+            Message::Response { incarnation, response, image } => {
+                self.learn(image, schedule)?;
+                match response {
+                    Response::Registered(epoch) if incarnation == self.context.incarnation => {
+                        self.begin(epoch, schedule)
+                    }
+                    _ => Ok(()),
+                }
+            }
+            Message::Produce { partition, .. }
+            | Message::Fetch { partition, .. }
+            | Message::Fetched { partition, .. } => self
+                .hosted
+                .get_mut(&partition)
+                .map_or(Ok(()), |hosted| hosted.receive(message, &self.context, schedule)),
+        }
+    }
+
+    /// An error ends the process.
+    pub(crate) fn run(&mut self, task: Task, schedule: &mut Schedule) -> io::Result<()> {
+        match task {
+            Task::Tick => self.tick(schedule),
+            Task::Timeout(partition) | Task::Flush(partition, _) | Task::Answer(partition, _) => {
+                self.hosted
+                    .get_mut(&partition)
+                    .map_or(Ok(()), |hosted| hosted.run(task, &self.context, schedule))
+            }
+        }
+    }
+
+    /// Sends again whatever may have been lost, and does the upkeep.
+    fn tick(&mut self, schedule: &mut Schedule) -> io::Result<()> {
+        let context = &self.context;
+        schedule.after(HEARTBEAT_INTERVAL, context.later(Task::Tick));
+        self.report(schedule);
+        for hosted in self.hosted.values_mut() {
+            hosted.run(Task::Tick, context, schedule)?;
+        }
+        if context.epoch.is_some() && schedule.rng.random_bool(0.2) {
+            self.store.save_positions(
+                &self.replicas().map(|replica| (replica.log().id(), replica.position())).collect(),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn report(&self, schedule: &mut Schedule) {
+        let context @ &Context { node, epoch, ref image, .. } = &self.context;
+        if let Some(Recovered { clean_stop, damaged, .. }) = &self.recovered {
+            let (registration, replaces) =
+                (self.registration.clone(), image.node(node).map(|node| node.epoch));
+            context.ask(
+                Register {
+                    registration,
+                    replaces,
+                    clean_stop: *clean_stop,
+                    damaged: damaged.clone(),
+                },
+                schedule,
+            );
+        }
+        let Some(epoch) = epoch else { return };
+        let logs = self.replicas().filter_map(Replica::report).collect();
+        context.ask(
+            Heartbeat { node, epoch, applied: image.version(), serving: self.serving, logs },
+            schedule,
+        );
+        let proposals: Vec<_> =
+            self.hosted.values().filter_map(|hosted| hosted.proposal.clone()).collect();
+        if !proposals.is_empty() {
+            context.ask(AlterIsr { node, epoch, proposals }, schedule);
+        }
+    }
+
+    fn begin(&mut self, epoch: BrokerEpoch, schedule: &mut Schedule) -> io::Result<()> {
+        let Some(recovered) = self.recovered.take() else { return Ok(()) };
+        self.store.unmark_clean_stop()?;
+        self.context.epoch = Some(epoch);
+        for (log, high_watermark) in recovered.logs {
+            self.hosted.insert(log.id().index, Hosted::new(log, high_watermark, &self.context));
+        }
+        self.reconcile(schedule)?;
+        self.report(schedule);
+        Ok(())
+    }
+
+    fn learn(&mut self, image: Arc<Image>, schedule: &mut Schedule) -> io::Result<()> {
+        if image.version() <= self.context.image.version() {
+            return Ok(());
+        }
+        self.context.image = image;
+        if self.context.epoch.is_some() { self.reconcile(schedule) } else { Ok(()) }
+    }
+
+    fn reconcile(&mut self, schedule: &mut Schedule) -> io::Result<()> {
+        let context = &self.context;
+        let Some(topic) = context.image.topic_named(TOPIC) else { return Ok(()) };
+        let config = context.scenario.topic_config(&context.image, topic);
+        for (id, _) in topic.partitions().filter(|(_, partition)| partition.is_on(context.node)) {
+            let mut hosted = match self.hosted.remove(&id.index) {
+                Some(hosted) => hosted,
+                None => Hosted::new(self.store.create(TOPIC, id, config)?, Offset(0), context),
+            };
+            hosted.replica.handle_metadata(&context.image, config, schedule.now());
+            hosted.settle(context, schedule);
+            self.hosted.insert(id.index, hosted);
+        }
+        Ok(())
+    }
+
+    /// The first step of a controlled shutdown.
+    pub(crate) fn hand_over(&mut self, schedule: &mut Schedule) {
+        self.hosted.values_mut().for_each(|hosted| hosted.replica.resign());
+        self.serving = false;
+        self.report(schedule);
+    }
+
+    /// The last step, whether the handover has worked or not.
+    pub(crate) fn stop_cleanly(&mut self) -> io::Result<()> {
+        let Some(epoch) = self.context.epoch else { return Ok(()) };
+        // With a flush still to run, this stop is one that the grace period cut short.
+        if self.hosted.values().any(|hosted| hosted.is_flushing) {
+            return Ok(());
+        }
+        for hosted in self.hosted.values_mut() {
+            hosted.replica.last_flush()?.run()?;
+        }
+        self.store.mark_clean_stop(
+            epoch,
+            &self.replicas().map(|replica| (replica.log().id(), replica.position())).collect(),
+        )
+    }
+}

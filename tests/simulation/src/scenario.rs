@@ -1,0 +1,84 @@
+//! What a seed chooses before its run begins.
+
+use std::time::Duration;
+
+use klamm_config::{Overrides, TopicConfig};
+use klamm_metadata::{Image, Topic};
+use klamm_wire::NodeId;
+use rand::Rng;
+use rand::seq::IndexedRandom;
+
+pub(crate) const TOPIC: &str = "t";
+pub(crate) const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(300);
+pub(crate) const SESSION_TIMEOUT: Duration = Duration::from_millis(1500);
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Scenario {
+    pub(crate) nodes: i32,
+    pub(crate) partitions: i32,
+    pub(crate) replicas: i16,
+    /// The lowest that `min.insync.replicas` is during the run.
+    pub(crate) min_isr: usize,
+    pub(crate) flush_each_write: bool,
+    pub(crate) retention: bool,
+    pub(crate) unclean_elections: bool,
+    /// Whether faults may destroy more data than the cluster promises to survive.
+    pub(crate) reckless: bool,
+    pub(crate) max_lag: Duration,
+    pub(crate) mean_time_between_faults: Duration,
+    /// The share of messages that are lost, and also of those that are repeated or held up.
+    pub(crate) mishaps: f64,
+}
+
+impl Scenario {
+    pub(crate) fn new(rng: &mut impl Rng) -> Self {
+        let shapes = [
+            (3, 3, 2),
+            (3, 3, 2),
+            (3, 3, 2),
+            (3, 3, 1),
+            (3, 2, 2),
+            (3, 3, 3),
+            (5, 5, 3),
+            (4, 3, 2),
+            (2, 1, 1),
+        ];
+        let (nodes, replicas, min_isr) = pick(rng, &shapes);
+        Self {
+            nodes,
+            partitions: rng.random_range(1..=2),
+            replicas,
+            min_isr,
+            flush_each_write: rng.random_bool(0.3),
+            retention: rng.random_bool(0.15),
+            unclean_elections: rng.random_bool(0.05),
+            reckless: rng.random_bool(0.1),
+            max_lag: Duration::from_millis(pick(rng, &[700, 3000])),
+            mean_time_between_faults: Duration::from_millis(pick(rng, &[200, 600, 1500])),
+            mishaps: pick(rng, &[0.0, 0.01, 0.05, 0.15]),
+        }
+    }
+
+    pub(crate) fn node_ids(&self) -> impl Iterator<Item = NodeId> + use<> {
+        (0..self.nodes).map(NodeId)
+    }
+
+    pub(crate) fn promises_no_loss(&self) -> bool {
+        !self.reckless && !self.unclean_elections
+    }
+
+    /// The topic's settings, with segments far smaller than a real topic may have.
+    pub(crate) fn topic_config(&self, image: &Image, topic: &Topic) -> TopicConfig {
+        TopicConfig {
+            segment_bytes: 1500,
+            index_interval_bytes: 200,
+            flush_messages: self.flush_each_write.then_some(1),
+            retention_bytes: self.retention.then_some(1500),
+            ..image.layers(topic, &Overrides::new()).resolve()
+        }
+    }
+}
+
+pub(crate) fn pick<T: Copy>(rng: &mut impl Rng, choices: &[T]) -> T {
+    *choices.choose(rng).expect("there is something to choose from")
+}
