@@ -97,7 +97,10 @@ impl Caller {
         match request.endpoint_type {
             BROKER_ENDPOINTS => {}
             CONTROLLER_ENDPOINTS => {
-                return refusal(ErrorCode::MISMATCHED_ENDPOINT_TYPE, "This is a broker's listener.");
+                return refusal(
+                    ErrorCode::MISMATCHED_ENDPOINT_TYPE,
+                    "This is a broker's listener.",
+                );
             }
             _ => {
                 return refusal(
