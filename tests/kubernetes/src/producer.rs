@@ -19,6 +19,8 @@ pub(crate) struct Producer {
     process: Child,
     reports: Lines<BufReader<ChildStdout>>,
     acknowledged: Vec<Record>,
+    /// A warning for every retry, which matters only if the producer ends early.
+    log: NamedTempFile,
     _config: NamedTempFile,
 }
 
@@ -57,9 +59,10 @@ impl Producer {
         let mut command = clients.tool("verifiable-producer");
         command.args(["--topic", topic, "--acks", "-1"]).args(pace);
         let command = command.arg("--command-config").arg(config.path());
-        let mut process = command.stdout(Stdio::piped()).spawn()?;
+        let log = NamedTempFile::new()?;
+        let mut process = command.stdout(Stdio::piped()).stderr(log.reopen()?).spawn()?;
         let reports = BufReader::new(process.stdout.take().context("no stdout")?).lines();
-        Ok(Self { process, reports, acknowledged: Vec::new(), _config: config })
+        Ok(Self { process, reports, acknowledged: Vec::new(), log, _config: config })
     }
 
     /// Goes on until `count` more records have been acknowledged.
@@ -100,7 +103,8 @@ impl Producer {
                 Report::Other => {}
             }
         }
-        bail!("the producer ended after {} records", self.written())
+        let log = std::fs::read_to_string(&self.log)?;
+        bail!("the producer ended after {} records: {log}", self.written())
     }
 }
 
