@@ -1,6 +1,7 @@
 //! Why a pass could not finish, and whether time alone may mend it.
 
 use klamm_client::AdminError;
+use klamm_wire::ErrorCode;
 
 use crate::progress::Progress;
 
@@ -21,6 +22,12 @@ impl From<Error> for Progress {
                 Self::stalled("RefusedByKubernetes", status.message)
             }
             Error::Kubernetes(error) => Self::waiting("KubernetesError", error),
+            // A plan asks for no more replicas than there are to be brokers, so some are still to come.
+            Error::Kafka(AdminError::Refused(error))
+                if error.code == ErrorCode::INVALID_REPLICATION_FACTOR =>
+            {
+                Self::waiting("BrokersUnavailable", error)
+            }
             Error::Kafka(AdminError::Refused(error)) if !error.code.is_retriable() => {
                 Self::stalled("RefusedByKafka", error)
             }

@@ -26,7 +26,8 @@ pub(super) async fn act(
         Action::AddFinalizer => edit_finalizers(context, topic, Topic::add_finalizer).await?,
         Action::RemoveFinalizer => edit_finalizers(context, topic, Topic::remove_finalizer).await?,
         Action::Create { partitions, replication_factor, config } => {
-            let created = admin.create_topic(&name, partitions, replication_factor, &config).await;
+            let created =
+                admin.create_topic(&name, partitions, Some(replication_factor), &config).await;
             unless_done(created, ErrorCode::TOPIC_ALREADY_EXISTS)?;
         }
         Action::Grow { partitions } => {

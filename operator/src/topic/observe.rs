@@ -24,10 +24,16 @@ pub(super) enum ClusterState {
     /// It has never been ready. A topic made now would lie on whichever brokers came first.
     Starting,
     Unavailable(AdminError),
-    Serving {
-        default_replication_factor: Option<i16>,
-        topic: Option<Existing>,
-    },
+    Serving(Serving),
+}
+
+#[derive(Debug)]
+pub(super) struct Serving {
+    /// How many brokers the cluster is to have.
+    pub replicas: i32,
+    /// `None` while the cluster's status is about an earlier spec.
+    pub default_replication_factor: Option<i16>,
+    pub topic: Option<Existing>,
 }
 
 #[derive(Clone, Debug)]
@@ -50,19 +56,31 @@ pub(super) async fn observe(
     });
     let mut admin = Admin::new(addresses.collect(), crate::NAME);
 
-    let cluster = match cluster.map(|cluster| cluster.status.unwrap_or_default().facts) {
+    let cluster = match cluster {
+        Some(cluster) => state(cluster, &mut admin, &topic.topic_name()).await,
         None => ClusterState::Gone,
-        Some(facts) if facts.listeners.is_empty() => ClusterState::Starting,
-        Some(facts) => match existing(&mut admin, &topic.topic_name()).await {
-            Ok(topic) => ClusterState::Serving {
-                default_replication_factor: facts.default_replication_factor,
-                topic,
-            },
-            Err(error) => ClusterState::Unavailable(error),
-        },
     };
     let rival = topics.find(|other| other.0.as_ref().is_ok_and(|other| precedes(other, topic)));
     Ok((Observed { rival: rival.map(|rival| rival.name_any()), cluster }, admin))
+}
+
+async fn state(cluster: KafkaCluster, admin: &mut Admin, topic: &str) -> ClusterState {
+    let status = cluster.status.unwrap_or_default();
+    if status.facts.listeners.is_empty() {
+        return ClusterState::Starting;
+    }
+    let is_current = status.observed_generation == cluster.metadata.generation;
+    match existing(admin, topic).await {
+        Ok(topic) => ClusterState::Serving(Serving {
+            replicas: cluster.spec.replicas,
+            default_replication_factor: status
+                .facts
+                .default_replication_factor
+                .filter(|_| is_current),
+            topic,
+        }),
+        Err(error) => ClusterState::Unavailable(error),
+    }
 }
 
 fn precedes(other: &Topic, topic: &Topic) -> bool {

@@ -5,7 +5,7 @@ use klamm_config::{Overrides, Unknown, topic_keys};
 use klamm_wire::{TopicId, topic_name};
 use kube::core::FinalizerExt;
 
-use super::observe::{ClusterState, Existing, Observed};
+use super::observe::{ClusterState, Existing, Observed, Serving};
 use crate::api::{DeletionPolicy, Topic, TopicFacts};
 use crate::overrides;
 use crate::progress::Progress;
@@ -28,7 +28,7 @@ pub(super) struct Plan {
 pub(super) enum Action {
     AddFinalizer,
     RemoveFinalizer,
-    Create { partitions: Option<i32>, replication_factor: Option<i16>, config: Overrides },
+    Create { partitions: Option<i32>, replication_factor: i16, config: Overrides },
     Grow { partitions: i32 },
     AlterConfig(ConfigChanges),
     Delete(TopicId),
@@ -60,21 +60,11 @@ impl<'a> Planner<'a> {
             _ => {}
         }
         let config = self.validate()?;
-        match self.ask()? {
-            (_, Some(existing)) => {
-                self.adopt(existing, &config)?;
-                self.update(existing, &config)?;
-                require_leaders(existing)
-            }
-            (default_replication_factor, None) => {
-                let spec = &self.topic.spec;
-                let replication_factor = spec.replication_factor.or(default_replication_factor);
-                let partitions = spec.partitions;
-                self.actions.push(Action::Create { partitions, replication_factor, config });
-                self.report.facts = TopicFacts::default();
-                Err(Progress::waiting("Creating", "Creating the topic."))
-            }
-        }
+        let cluster = self.cluster()?;
+        let Some(existing) = &cluster.topic else { return self.create(cluster, config) };
+        self.adopt(existing, &config)?;
+        self.update(existing, &config)?;
+        require_leaders(existing)
     }
 
     /// Lets go at once when the cluster is gone or going, or its namespace would never be deleted.
@@ -85,7 +75,7 @@ impl<'a> Planner<'a> {
                 && self.observed.rival.is_none()
                 && !matches!(self.observed.cluster, ClusterState::Gone);
             if may_delete
-                && let (_, Some(existing)) = self.ask()?
+                && let Some(existing) = &self.cluster()?.topic
                 && self.manages(existing)
             {
                 self.actions.push(Action::Delete(existing.description.id));
@@ -113,13 +103,10 @@ impl<'a> Planner<'a> {
         Ok(config)
     }
 
-    /// The cluster's default replication factor, and the topic if it exists.
-    fn ask(&self) -> Result<(Option<i16>, Option<&'a Existing>), Progress> {
+    fn cluster(&self) -> Result<&'a Serving, Progress> {
         let name = &self.topic.spec.cluster.name;
         match &self.observed.cluster {
-            ClusterState::Serving { default_replication_factor, topic } => {
-                Ok((*default_replication_factor, topic.as_ref()))
-            }
+            ClusterState::Serving(serving) => Ok(serving),
             ClusterState::Gone => Err(Progress::waiting(
                 CLUSTER_NOT_FOUND,
                 format!("There is no KafkaCluster {name} in this namespace."),
@@ -130,6 +117,31 @@ impl<'a> Planner<'a> {
             )),
             ClusterState::Unavailable(error) => Err(Progress::waiting("BrokersUnavailable", error)),
         }
+    }
+
+    /// Always names the replication factor: brokers that ran before the cluster grew have an old default.
+    fn create(&mut self, cluster: &Serving, config: Overrides) -> Result<(), Progress> {
+        let spec = &self.topic.spec;
+        self.report.facts = TopicFacts::default();
+        let Some(replication_factor) =
+            spec.replication_factor.or(cluster.default_replication_factor)
+        else {
+            let message = format!("KafkaCluster {} has just changed.", spec.cluster.name);
+            return Err(Progress::waiting(CLUSTER_NOT_READY, message));
+        };
+        if i32::from(replication_factor) > cluster.replicas {
+            let message = format!(
+                "A replication factor of {replication_factor} needs as many brokers; the cluster has {}.",
+                cluster.replicas
+            );
+            return Err(Progress::stalled("TooFewBrokers", message));
+        }
+        self.actions.push(Action::Create {
+            partitions: spec.partitions,
+            replication_factor,
+            config,
+        });
+        Err(Progress::waiting("Creating", "Creating the topic."))
     }
 
     /// Takes on a topic only if the spec fits it. In particular, resetting a setting that the spec's

@@ -4,7 +4,7 @@ use klamm_wire::{NodeId, TopicId};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::observe::{ClusterState, Existing, Observed};
+use super::observe::{ClusterState, Existing, Observed, Serving};
 use super::plan::{Action, FINALIZER, plan};
 use crate::api::Topic;
 
@@ -34,7 +34,8 @@ fn deleted(topic: Topic) -> Topic {
 }
 
 fn serving(topic: Option<Existing>) -> Observed {
-    let cluster = ClusterState::Serving { default_replication_factor: Some(3), topic };
+    let cluster =
+        ClusterState::Serving(Serving { replicas: 3, default_replication_factor: Some(3), topic });
     Observed { rival: None, cluster }
 }
 
@@ -69,7 +70,7 @@ fn a_topic_is_created_once_its_cluster_has_been_ready() {
     expect(&topic, &before(ClusterState::Starting), &[], "ClusterNotReady");
 
     let config = parse(json!({ "retention.ms": "5" }));
-    let create = Action::Create { partitions: None, replication_factor: Some(3), config };
+    let create = Action::Create { partitions: None, replication_factor: 3, config };
     expect(&topic, &serving(None), &[create], "Creating");
 
     let report = plan(&topic, &holding(json!({ "retention.ms": "5" }))).report;
@@ -79,6 +80,14 @@ fn a_topic_is_created_once_its_cluster_has_been_ready() {
         json!(report.facts),
         json!({ "topicId": ID.to_string(), "partitions": 4, "replicationFactor": 3 })
     );
+}
+
+#[test]
+fn a_topic_is_not_created_for_a_size_that_the_cluster_no_longer_has() {
+    let changed = Serving { replicas: 3, default_replication_factor: None, topic: None };
+    let changed = Observed { rival: None, cluster: ClusterState::Serving(changed) };
+    expect(&declared(json!({})), &changed, &[], "ClusterNotReady");
+    expect(&declared(json!({ "replicationFactor": 4 })), &changed, &[], "TooFewBrokers");
 }
 
 #[test]

@@ -72,9 +72,10 @@ pub(super) fn growing_and_live_settings_restart_no_broker(
     let (clients, before) = (Clients::new(namespace)?, namespace.processes()?);
 
     namespace.kubectl(&["scale", CLUSTER, "--replicas=3"])?;
+    // Before the new brokers are there, as when both changes come in one commit.
+    namespace.declare("Topic", "plain", json!({ "cluster": { "name": "demo" } }))?;
     namespace.change(CLUSTER, json!({ "config": { "log.retention.hours": 1 } }))?;
     namespace.await_ready(CLUSTER)?;
-    namespace.declare("Topic", "plain", json!({ "cluster": { "name": "demo" } }))?;
     namespace.await_ready("klt/plain")?;
     clients.await_shape("plain", 1, 3)?;
     let config = clients.config("plain")?;

@@ -31,7 +31,7 @@ pub(super) fn a_topic_follows_its_spec(namespace: &Namespace, _: &Operator) -> R
     namespace.declare("Topic", "twin", json!({ "cluster": cluster, "topicName": "orders" }))?;
     namespace.await_condition("klt/twin", "Stalled", "Conflict", "older Topic orders")?;
     namespace.declare("Topic", "wide", json!({ "cluster": cluster, "replicationFactor": 4 }))?;
-    namespace.await_condition("klt/wide", "Stalled", "RefusedByKafka", "the cluster has 3")
+    namespace.await_condition("klt/wide", "Stalled", "TooFewBrokers", "the cluster has 3")
 }
 
 pub(super) fn deleting_a_topic_obeys_its_policy(namespace: &Namespace, _: &Operator) -> Result<()> {
