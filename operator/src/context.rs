@@ -1,17 +1,14 @@
 //! What every reconcile is given.
 
 use k8s_openapi::NamespaceResourceScope;
-use kube::runtime::controller;
-use kube::runtime::events::Recorder;
-use kube::runtime::watcher;
+use kube::runtime::{controller, watcher};
 use kube::{Api, Client, Resource, ResourceExt};
 use tracing::{debug, warn};
 
-use crate::{NAME, Options};
+use crate::Options;
 
 pub(crate) struct Context {
     pub client: Client,
-    pub recorder: Recorder,
     pub options: Options,
 }
 
@@ -24,10 +21,6 @@ pub(crate) trait Namespaced:
 impl<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>> Namespaced for K {}
 
 impl Context {
-    pub(crate) fn new(client: Client, options: Options) -> Self {
-        Self { recorder: Recorder::new(client.clone(), NAME.into()), client, options }
-    }
-
     /// The objects of one kind in the namespace of `neighbour`.
     pub(crate) fn beside<K: Namespaced>(&self, neighbour: &impl Namespaced) -> Api<K> {
         Api::namespaced(self.client.clone(), &neighbour.namespace().unwrap_or_default())

@@ -28,6 +28,6 @@ const NAME: &str = "klamm-operator";
 /// Reconciles resources in every namespace until SIGTERM or SIGINT.
 pub async fn run(client: kube::Client, options: Options) {
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "watching all namespaces");
-    let context = Arc::new(Context::new(client, options));
+    let context = Arc::new(Context { client, options });
     tokio::join!(cluster::run(context.clone()), topic::run(context));
 }

@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::{Patch, PatchParams};
 use kube::core::object::HasStatus;
-use kube::runtime::events::{Event, EventType};
+use kube::runtime::events::{Event, EventType, Recorder};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -68,9 +68,8 @@ impl<Facts: Clone + Default + PartialEq + Serialize> Report<Facts> {
             };
             event(context, resource, type_, reason, message).await;
         }
-        // One event for all, since the recorder would fold several with one reason into the first.
-        if !self.warnings.iter().all(|warning| old.warnings.contains(warning)) {
-            event(context, resource, EventType::Warning, "Warning", &self.warnings.join(" ")).await;
+        for warning in self.warnings.iter().filter(|warning| !old.warnings.contains(warning)) {
+            event(context, resource, EventType::Warning, "Warning", warning).await;
         }
     }
 }
@@ -117,7 +116,9 @@ async fn event(
         action: "Reconcile".to_owned(),
         secondary: None,
     };
-    if let Err(error) = context.recorder.publish(&event, &resource.object_ref(&())).await {
+    // A recorder that is kept folds events with one reason into the first, and drops their notes.
+    let recorder = Recorder::new(context.client.clone(), NAME.into());
+    if let Err(error) = recorder.publish(&event, &resource.object_ref(&())).await {
         warn!(reason, "cannot publish an event: {error}");
     }
 }
