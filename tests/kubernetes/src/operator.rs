@@ -43,7 +43,7 @@ impl Operator {
             Ok(())
         })?;
         self.helm(&["uninstall", RELEASE])?;
-        self.home.start_deleting()
+        self.home.delete(&["namespace", RELEASE])
     }
 
     pub(crate) fn namespace_for(&self, scenario: usize) -> Result<Namespace> {
