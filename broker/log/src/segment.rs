@@ -122,9 +122,18 @@ impl Segment {
     /// Writes whole batches at the end. They become part of the segment through [`observe`](Self::observe).
     pub(crate) fn write(&mut self, head: &[u8], body: &[u8]) -> io::Result<()> {
         self.write_indexes_if_due()?;
-        self.file
-            .write_at(head, body, self.size)
-            .or_else(|error| self.file.truncate(self.size).and(Err(error)))
+        let written = self.file.write_at(head, body, self.size);
+        if written.is_err() && self.file.stat()?.0 > self.size {
+            self.cut_file()?;
+        }
+        written
+    }
+
+    /// Takes what lies beyond the segment's batches out of its file, durably. Otherwise a power loss
+    /// could bring back some old batches among their successors, and the mix might pass every check.
+    pub(crate) fn cut_file(&self) -> io::Result<()> {
+        self.file.truncate(self.size)?;
+        self.file.sync()
     }
 
     /// Takes in a batch that follows the last one in the file.
@@ -176,7 +185,7 @@ impl Segment {
     /// Removes the batches that reach `end` or beyond.
     pub(crate) fn truncate(&mut self, end: Offset) -> io::Result<()> {
         self.rewind(end)?;
-        self.file.truncate(self.size)
+        self.cut_file()
     }
 
     /// Forgets the batches that reach `end` or beyond, and works out the rest from the indexes.

@@ -65,7 +65,9 @@ impl Store {
             None => (None, self.read(CHECKPOINT)?.unwrap_or_default().1),
         };
         let opened = in_parallel(self.disk.list(&self.path)?, threads, |name| {
-            self.open(&name, config, now)
+            let log = self.open(&name, config, now)?;
+            log.iter().filter(|_| clean_stop.is_none()).try_for_each(Log::sync_after_crash)?;
+            Ok(log)
         })?;
 
         let mut unaccounted =

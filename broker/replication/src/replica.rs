@@ -103,7 +103,8 @@ impl Replica {
         let before = std::mem::replace(&mut self.partition, partition.clone());
         self.log.configure(config);
 
-        if matches!(self.role, Role::Idle) || partition.leader_epoch != before.leader_epoch {
+        // The first metadata may be of epoch 0, like the placeholder before it.
+        if (partition.leader_epoch, partition.leader) != (before.leader_epoch, before.leader) {
             debug!(log = %self.log.name(), leader = ?partition.leader, epoch = %partition.leader_epoch, "new epoch");
             self.role = match partition.leader {
                 Some(leader) if leader == self.node => {

@@ -68,6 +68,12 @@ impl Log {
         Ok(log)
     }
 
+    /// Makes durable a truncation that the last process may have died in the middle of.
+    pub(crate) fn sync_after_crash(&self) -> io::Result<()> {
+        self.active.file.sync()?;
+        self.folder.sync()
+    }
+
     /// Goes through the batches in the active segment's file that it does not hold yet, up to the
     /// first fault.
     fn take_in_rest_of_segment(
@@ -135,7 +141,7 @@ impl Log {
             copy.sync()?;
         }
         folder.sync()?;
-        file.truncate(rest.start)?;
+        self.active.cut_file()?;
         match fault {
             BatchError::Truncated if later_segments.is_empty() => {
                 info!(log = %self.name(), %end, "cut off a batch that was only partly written");

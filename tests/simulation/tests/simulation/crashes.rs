@@ -170,7 +170,7 @@ fn check_recovery(
     let is_part = |version: &Vec<Header>| found.iter().all(|header| version.contains(header));
     assert!(
         found.is_empty() || versions.iter().any(is_part),
-        "after {steps} steps, the log is {found:?}"
+        "after {steps} steps, the log is a mix: {found:?}"
     );
     assert!(
         required.iter().all(|header| found.contains(header)),
