@@ -148,7 +148,8 @@ impl Header {
         self.attributes & CONTROL != 0
     }
 
-    pub(super) fn has_delete_horizon(&self) -> bool {
-        self.attributes & DELETE_HORIZON != 0
+    /// Drops the marks that only a broker may make. A batch copied from another cluster has them.
+    pub(super) fn clear_broker_attributes(&mut self) {
+        self.attributes &= !(LOG_APPEND_TIME | DELETE_HORIZON);
     }
 }

@@ -47,8 +47,6 @@ pub enum BatchError {
     Record { index: i32, problem: &'static str },
     #[error("record {index} has the timestamp {timestamp}, outside the range {min} to {max}")]
     TimestampRange { index: i32, timestamp: i64, min: i64, max: i64 },
-    #[error("only a broker may mark a batch as LogAppendTime")]
-    TimestampType,
 }
 
 impl BatchError {
@@ -65,7 +63,7 @@ impl BatchError {
             Self::UnknownCompression(_) | Self::ZstdTooEarly => {
                 ErrorCode::UNSUPPORTED_COMPRESSION_TYPE
             }
-            Self::TimestampRange { .. } | Self::TimestampType => ErrorCode::INVALID_TIMESTAMP,
+            Self::TimestampRange { .. } => ErrorCode::INVALID_TIMESTAMP,
         }
     }
 

@@ -129,6 +129,14 @@ fn a_false_maximum_timestamp_is_corrected() {
 }
 
 #[test]
+fn a_brokers_marks_and_a_partial_batch_are_left_out() {
+    let plain = three_records(Compression::None);
+    let marked = altered(&plain, |header, _| header.attributes = (1 << 3) | (1 << 6));
+    assert_eq!(stored(&marked, &RULES).unwrap(), plain);
+    assert_eq!(stored(&[&plain[..], &plain[..30]].concat(), &RULES).unwrap(), plain);
+}
+
+#[test]
 fn a_false_record_count_is_refused() {
     for compression in Compression::ALL {
         for count in [0, 2, 4, i32::MAX] {
@@ -171,7 +179,6 @@ fn each_fault_has_its_error_code() {
         with_header(|header| header.producer = Some(NO_SEQUENCE)),
         ErrorCode::INVALID_RECORD
     );
-    assert_eq!(with_header(|header| header.attributes = 1 << 3), ErrorCode::INVALID_TIMESTAMP);
     assert_eq!(
         with_header(|header| header.base_timestamp += 3_700_000),
         ErrorCode::INVALID_TIMESTAMP

@@ -24,7 +24,8 @@ pub struct Validated<'a> {
     pub body: &'a [u8],
 }
 
-/// Checks that `input` is exactly one batch that a client may write at the time `now`.
+/// Checks that `input` is one batch that a client may write at the time `now`. Like Kafka, it
+/// ignores a partial batch behind it.
 ///
 /// Nothing that the header says about the records is taken on trust, compressed or not.
 pub fn validate<'a>(
@@ -32,8 +33,9 @@ pub fn validate<'a>(
     rules: &Rules,
     now: Timestamp,
 ) -> Result<Validated<'a>, BatchError> {
-    let batch = Batch::parse(input)?;
-    if batch.bytes.len() != input.len() {
+    let mut batch = Batch::parse(input)?;
+    let (input, rest) = input.split_at(batch.bytes.len());
+    if Batch::all(rest).next().is_some() {
         return Err(BatchError::Invalid(
             "a produce request holds exactly one batch for a partition",
         ));
@@ -43,6 +45,7 @@ pub fn validate<'a>(
     }
     batch.check_crc()?;
     check_header(&batch.header, rules)?;
+    batch.header.clear_broker_attributes();
     let max_timestamp = check_records(&batch, rules, now)?;
 
     let mut header = batch.header;
@@ -68,18 +71,14 @@ fn check_header(header: &Header, rules: &Rules) -> Result<(), BatchError> {
         "the batch's offsets do not match its record count",
     )?;
     require(!header.is_control(), "clients cannot write control batches")?;
-    require(!header.has_delete_horizon(), "clients cannot set a delete horizon")?;
     require(
-        header.producer.is_none_or(|producer| producer.epoch >= 0 && producer.base_sequence >= 0),
-        "a batch with a producer id needs an epoch and a sequence",
+        header.producer.is_none_or(|producer| producer.base_sequence >= 0),
+        "a batch with a producer id needs a sequence",
     )?;
     if header.compression()? == Compression::Zstd && !rules.allow_zstd {
         return Err(BatchError::ZstdTooEarly);
     }
-    match header.timestamp_type() {
-        TimestampType::CreateTime => Ok(()),
-        TimestampType::LogAppendTime => Err(BatchError::TimestampType),
-    }
+    Ok(())
 }
 
 /// Returns the highest timestamp.
