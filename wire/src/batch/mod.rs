@@ -43,8 +43,10 @@ pub enum BatchError {
     DecompressedTooLarge,
     #[error("{0}")]
     Invalid(&'static str),
-    #[error("record {index} {problem}")]
-    Record { index: i32, problem: &'static str },
+    #[error("record {index} is malformed or missing")]
+    MalformedRecord { index: i32 },
+    #[error("record {index} has an offset out of sequence")]
+    RecordOffset { index: i32 },
     #[error("record {index} has the timestamp {timestamp}, outside the range {min} to {max}")]
     TimestampRange { index: i32, timestamp: i64, min: i64, max: i64 },
 }
@@ -56,9 +58,13 @@ impl BatchError {
             Self::Length(_) | Self::Crc { .. } | Self::Decompression(_) => {
                 ErrorCode::CORRUPT_MESSAGE
             }
-            Self::Truncated | Self::Magic(_) | Self::Invalid(_) | Self::Record { .. } => {
-                ErrorCode::INVALID_RECORD
-            }
+            // An older format is sound, but not welcome; any other never existed.
+            Self::Magic(0 | 1) => ErrorCode::INVALID_RECORD,
+            Self::Magic(_) => ErrorCode::CORRUPT_MESSAGE,
+            Self::Truncated
+            | Self::Invalid(_)
+            | Self::MalformedRecord { .. }
+            | Self::RecordOffset { .. } => ErrorCode::INVALID_RECORD,
             Self::TooLarge { .. } | Self::DecompressedTooLarge => ErrorCode::MESSAGE_TOO_LARGE,
             Self::UnknownCompression(_) | Self::ZstdTooEarly => {
                 ErrorCode::UNSUPPORTED_COMPRESSION_TYPE
@@ -67,10 +73,10 @@ impl BatchError {
         }
     }
 
-    /// The record at fault, if it is one record.
+    /// The record at fault, if it is one record, and one that the producer can tell from the others.
     pub fn record_index(&self) -> Option<i32> {
         match self {
-            Self::Record { index, .. } | Self::TimestampRange { index, .. } => Some(*index),
+            Self::RecordOffset { index } | Self::TimestampRange { index, .. } => Some(*index),
             _ => None,
         }
     }
@@ -120,7 +126,7 @@ impl<'a> Batch<'a> {
         self.header.compression()?.with_decompressed(self.body(), |mut records| {
             for index in 0..self.header.record_count {
                 let record = Record::parse(&mut records, &self.header)
-                    .ok_or(BatchError::Record { index, problem: "is malformed or missing" })?;
+                    .ok_or(BatchError::MalformedRecord { index })?;
                 visit(index, record)?;
             }
             match records {

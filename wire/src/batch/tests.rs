@@ -171,6 +171,7 @@ fn each_fault_has_its_error_code() {
     assert_eq!(refusal(&batch[..batch.len() - 1]), ErrorCode::INVALID_RECORD);
     assert_eq!(refusal(&[&batch[..], &batch].concat()), ErrorCode::INVALID_RECORD);
     assert_eq!(with_byte(16, 1), ErrorCode::INVALID_RECORD);
+    assert_eq!(with_byte(16, 3), ErrorCode::CORRUPT_MESSAGE);
     assert_eq!(with_byte(11, 3), ErrorCode::CORRUPT_MESSAGE);
     assert_eq!(with_byte(batch.len() - 2, b'X'), ErrorCode::CORRUPT_MESSAGE);
     assert_eq!(with_header(|header| header.base_offset = Offset(7)), ErrorCode::INVALID_RECORD);

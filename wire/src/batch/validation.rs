@@ -99,7 +99,7 @@ fn check_records(
     let mut highest = NO_TIMESTAMP;
     batch.for_each_record(|index, record| {
         if record.offset != Offset(index.into()) {
-            return Err(BatchError::Record { index, problem: "has an offset out of sequence" });
+            return Err(BatchError::RecordOffset { index });
         }
         let timestamp = record.timestamp;
         if timestamp != NO_TIMESTAMP && !(min..=max).contains(&timestamp) {

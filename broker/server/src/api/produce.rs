@@ -36,6 +36,7 @@ struct Waiting {
 /// What is the same for every batch of a request.
 struct Terms {
     acks: Option<Acks>,
+    has_transactional_id: bool,
     version: i16,
     time: Timestamp,
 }
@@ -66,7 +67,9 @@ impl Caller {
             0 | 1 => Some(Acks::Leader),
             _ => None,
         };
-        let (view, terms) = (self.view(), Terms { acks, version, time: SystemTime::now().into() });
+        let has_transactional_id = request.transactional_id.is_some();
+        let terms = Terms { acks, has_transactional_id, version, time: SystemTime::now().into() };
+        let view = self.view();
         let (mut responses, mut waiting) = (Vec::new(), Vec::new());
         for ProduceTopic { name, topic_id, partition_data } in request.topic_data {
             let topic = TopicRef::in_version(version, &name, topic_id);
@@ -124,8 +127,10 @@ fn append(
     terms: &Terms,
     is_held_up: bool,
 ) -> Result<(ProducedPartition, Arc<Hosted>, Appended), Refusal> {
+    let known = view.topic(topic)?;
+    known.partition(index).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)?;
     let acks = terms.acks.ok_or(ErrorCode::INVALID_REQUIRED_ACKS)?;
-    if topic_name::is_internal(&view.topic(topic)?.name) {
+    if topic_name::is_internal(&known.name) {
         return Err(ApiError::new(
             ErrorCode::INVALID_TOPIC_EXCEPTION,
             "Clients cannot write to an internal topic.",
@@ -142,11 +147,11 @@ fn append(
     };
     let batch = batch::validate(records, &rules, terms.time).map_err(Refusal::Batch)?;
     if batch.header.is_transactional() {
-        return Err(ApiError::new(
-            ErrorCode::INVALID_TXN_STATE,
-            "Klamm does not serve transactions.",
-        )
-        .into());
+        let code = match terms.has_transactional_id {
+            true => ErrorCode::INVALID_TXN_STATE,
+            false => ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+        };
+        return Err(ApiError::new(code, "Klamm does not serve transactions.").into());
     }
 
     let (appended, log_start) = hosted.update(|replica, now| {
