@@ -114,6 +114,11 @@ impl Replica {
         if query.follower.is_some_and(|(node, broker_epoch)| !isr.admits(node, broker_epoch)) {
             return Err(ErrorCode::NOT_LEADER_OR_FOLLOWER);
         }
+        // As in Kafka, a consumer is told of no divergence from an epoch that has not begun.
+        if query.follower.is_none() && query.last_fetched_epoch > Some(self.partition.leader_epoch)
+        {
+            return Err(ErrorCode::OFFSET_OUT_OF_RANGE);
+        }
         if let Some(theirs) = query.last_fetched_epoch.filter(|_| query.offset >= self.log.start())
         {
             let ours = self.log.end_of_epoch(theirs);

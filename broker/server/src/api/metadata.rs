@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use klamm_config::node_keys;
 use klamm_metadata::{Image, Partition, Topic};
 use klamm_wire::messages::*;
-use klamm_wire::{ErrorCode, NodeId, Str, topic_name};
+use klamm_wire::topic_name::{self, InvalidTopicName};
+use klamm_wire::{ErrorCode, NodeId, Str};
 
 use super::Caller;
 use super::cluster::{CLUSTER_OPERATIONS, TOPIC_OPERATIONS, operations_if};
@@ -166,7 +167,7 @@ pub(super) fn offline_replicas(image: &Image, partition: &Partition) -> Vec<Node
 /// Why no topic has this name.
 pub(super) fn absence(name: &str) -> ErrorCode {
     match topic_name::validate(name) {
-        Ok(()) => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+        Ok(()) | Err(InvalidTopicName::Reserved) => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
         Err(_) => ErrorCode::INVALID_TOPIC_EXCEPTION,
     }
 }

@@ -40,12 +40,13 @@ impl Caller {
         for topic in &request.topics {
             let mut partitions = Vec::new();
             for query @ &ListOffsetsPartition { partition_index, .. } in &topic.partitions {
-                let outcome = match mentions[&(&topic.name, partition_index)] {
-                    1 => {
+                let outcome = match mentions.remove(&(&topic.name, partition_index)) {
+                    None => continue,
+                    Some(1) => {
                         self.list_offset(&view, &TopicRef::Name(topic.name.clone()), query, version)
                             .await
                     }
-                    _ => Err(ErrorCode::INVALID_REQUEST),
+                    Some(_) => Err(ErrorCode::INVALID_REQUEST),
                 };
                 let listed = outcome.unwrap_or_else(|code| {
                     let is_too_new = code == ErrorCode::OFFSET_NOT_AVAILABLE
