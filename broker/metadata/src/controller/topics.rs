@@ -23,13 +23,13 @@ impl Controller {
         draft: &mut Draft,
         request: &CreateTopicsRequest,
     ) -> CreateTopicsResponse {
-        let mut allowance = MAX_NEW_PARTITIONS;
+        let total = request.topics.iter().map(|topic| self.partitions_asked_for(topic)).sum();
+        let within_limit = check_total(total);
         let topics =
             distinct(&request.topics, |topic| topic.name.clone()).map(|(topic, distinct)| {
                 distinct
-                    .and_then(|()| {
-                        self.create_topic(draft, topic, request.validate_only, &mut allowance)
-                    })
+                    .and(within_limit.clone())
+                    .and_then(|()| self.create_topic(draft, topic, request.validate_only))
                     .unwrap_or_else(|error| CreatedTopic {
                         name: topic.name.clone(),
                         error_code: error.code,
@@ -40,19 +40,26 @@ impl Controller {
         CreateTopicsResponse { throttle_time_ms: 0, topics: topics.collect() }
     }
 
+    fn partitions_asked_for(&self, topic: &NewTopic) -> usize {
+        match (topic.assignments.len(), topic.num_partitions) {
+            (0, -1) => self.settings.num_partitions as usize,
+            (0, count) => count.max(0) as usize,
+            (assigned, _) => assigned,
+        }
+    }
+
     fn create_topic(
         &mut self,
         draft: &mut Draft,
         request: &NewTopic,
         validate_only: bool,
-        allowance: &mut usize,
     ) -> Result<CreatedTopic, ApiError> {
         check_new_name(draft, &request.name)?;
         let config = new_config(&request.configs)?;
         let id = TopicId::random(&mut self.rng);
         let assignment = match request.assignments[..] {
-            [] => self.automatic_assignment(draft, id, request, allowance)?,
-            _ => manual_assignment(draft, request, allowance)?,
+            [] => self.automatic_assignment(draft, id, request)?,
+            _ => manual_assignment(draft, request)?,
         };
 
         let layers =
@@ -83,7 +90,6 @@ impl Controller {
         image: &Image,
         id: TopicId,
         request: &NewTopic,
-        allowance: &mut usize,
     ) -> Result<Assignment, ApiError> {
         let positive = |given: i32, default: i32, code, what: &str| match given {
             -1 => Ok(default as usize),
@@ -105,7 +111,6 @@ impl Controller {
             ErrorCode::INVALID_PARTITIONS,
             "number of partitions",
         )?;
-        spend(allowance, count)?;
         checked_placement(image, id, count, replication_factor)
     }
 
@@ -161,10 +166,10 @@ pub(super) fn create_partitions(
     draft: &mut Draft,
     request: &CreatePartitionsRequest,
 ) -> CreatePartitionsResponse {
-    let mut allowance = MAX_NEW_PARTITIONS;
+    let mut total = 0;
     let results = distinct(&request.topics, |topic| topic.name.clone()).map(|(topic, distinct)| {
         let name = topic.name.clone();
-        match distinct.and_then(|()| growth(draft, topic, &mut allowance)) {
+        match distinct.and_then(|()| growth(draft, topic, &mut total)) {
             Ok((first, assignment)) => {
                 if !request.validate_only {
                     add_partitions(draft, first, assignment);
@@ -179,11 +184,11 @@ pub(super) fn create_partitions(
     CreatePartitionsResponse { throttle_time_ms: 0, results: results.collect() }
 }
 
-/// The first new partition, and the replicas of each.
+/// The first new partition, and the replicas of each. `total` counts those of the whole request.
 fn growth(
     image: &Image,
     request: &TopicToGrow,
-    allowance: &mut usize,
+    total: &mut usize,
 ) -> Result<(PartitionId, Assignment), ApiError> {
     let topic = existing(image, &request.name)?;
     let present = topic.partitions.len() as i32;
@@ -196,7 +201,8 @@ fn growth(
     }
     let (count, replication_factor) =
         ((request.count - present) as usize, topic.partitions[0].replicas.len());
-    spend(allowance, count)?;
+    check_total(*total + count)?;
+    *total += count;
     let assignment = match &request.assignments {
         None => checked_placement(image, topic.id, count, replication_factor)?,
         Some(given) if given.len() != count => {
@@ -281,11 +287,11 @@ fn new_config(settings: &[NewTopicConfig]) -> Result<Overrides, ApiError> {
     checked.collect()
 }
 
-fn spend(allowance: &mut usize, partitions: usize) -> Result<(), ApiError> {
-    let message = || format!("One request can create at most {MAX_NEW_PARTITIONS} partitions.");
-    *allowance = allowance
-        .checked_sub(partitions)
-        .ok_or_else(|| ApiError::new(ErrorCode::POLICY_VIOLATION, message()))?;
+fn check_total(new_partitions: usize) -> Result<(), ApiError> {
+    if new_partitions > MAX_NEW_PARTITIONS {
+        let message = format!("One request can create at most {MAX_NEW_PARTITIONS} partitions.");
+        return Err(ApiError::new(ErrorCode::POLICY_VIOLATION, message));
+    }
     Ok(())
 }
 
@@ -308,17 +314,12 @@ fn checked_placement(
     Err(ApiError::new(ErrorCode::INVALID_REPLICATION_FACTOR, problem))
 }
 
-fn manual_assignment(
-    image: &Image,
-    request: &NewTopic,
-    allowance: &mut usize,
-) -> Result<Assignment, ApiError> {
+fn manual_assignment(image: &Image, request: &NewTopic) -> Result<Assignment, ApiError> {
     if (request.num_partitions, request.replication_factor) != (-1, -1) {
         let message =
             "With an assignment, the number of partitions and the replication factor must be -1.";
         return Err(ApiError::new(ErrorCode::INVALID_REQUEST, message));
     }
-    spend(allowance, request.assignments.len())?;
     let mut partitions: Vec<_> = request.assignments.iter().collect();
     partitions.sort_by_key(|partition| partition.partition_index);
     for (index, partition) in (0..).zip(&partitions) {
