@@ -119,8 +119,14 @@ impl Controller {
         draft: &mut Draft,
         request: &DeleteTopicsRequest,
     ) -> DeleteTopicsResponse {
-        let responses = distinct(&request.topics, |topic| (topic.name.clone(), topic.topic_id))
-            .map(|(target, distinct)| {
+        // One topic can be named twice in two ways, by its name and by its id.
+        let before = Image::clone(draft);
+        let identity = |target: &TopicToDelete| match self.topic_to_delete(&before, target) {
+            Ok(topic) => (None, Some(topic.id)),
+            Err(_) => (target.name.clone(), target.topic_id),
+        };
+        let responses =
+            distinct(&request.topics, identity).map(|(target, distinct)| {
                 match distinct.and_then(|()| self.topic_to_delete(draft, target)) {
                     Ok(&Topic { id, ref name, .. }) => {
                         let name = Some(name.as_ref().into());
