@@ -64,7 +64,7 @@ impl Controller {
 /// The record that makes the change; `None` if there is nothing to change.
 fn altered(image: &Image, resource: &ResourceToAlter) -> Result<Option<Record>, ApiError> {
     match (resource.resource_type, &*resource.resource_name) {
-        (resource_type::TOPIC, name) => {
+        (resource_type::TOPIC, name) if !name.is_empty() => {
             let topic = existing(image, name)?;
             let config = apply(&topic.config, &resource.configs, check_topic_setting)?;
             Ok((config != *topic.config).then(|| Record::Topic {
