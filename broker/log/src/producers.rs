@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use bytes::{Buf, BufMut};
-use klamm_wire::batch::Header;
+use klamm_wire::batch::{Header, TimestampType};
 use klamm_wire::{Offset, ProducerId, Timestamp};
 
 /// A producer has at most this many requests in flight.
@@ -27,7 +27,7 @@ pub struct Stored {
     pub base_offset: Offset,
     /// The offset after the batch.
     pub end_offset: Offset,
-    /// When this replica stored it.
+    /// Its log append time if it has one, and otherwise when this replica stored it.
     pub time: Timestamp,
 }
 
@@ -86,8 +86,13 @@ impl Producers {
     /// Takes note of a batch at the end of the log.
     pub(crate) fn observe(&mut self, header: &Header, now: Timestamp) {
         let Some(stamp) = header.producer else { return };
+        // A retry is told the time that its records have, whichever replica answers.
+        let time = match header.timestamp_type() {
+            TimestampType::LogAppendTime => header.max_timestamp.unwrap_or(now),
+            TimestampType::CreateTime => now,
+        };
         let stored =
-            Stored { base_offset: header.base_offset, end_offset: header.end_offset(), time: now };
+            Stored { base_offset: header.base_offset, end_offset: header.end_offset(), time };
         let last_sequence = advance(stamp.base_sequence, header.last_offset_delta);
         self.remember(stamp.id, stamp.epoch, Remembered { last_sequence, stored });
     }
