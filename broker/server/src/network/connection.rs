@@ -44,6 +44,10 @@ pub(super) async fn serve(stream: TcpStream, peer: SocketAddr, caller: Caller) {
     let mut connection =
         Connection { stream, input, caller, producing: VecDeque::new(), outbox: Outbox::default() };
     let Err(closed) = connection.run().await;
+    if !matches!(closed, Closed::Write(_)) {
+        // Writes before a bad request have taken effect, and their producer may still be listening.
+        let _closing_either_way = connection.answer_produces().await;
+    }
     match closed {
         Closed::Read(ReadError::TooLarge(error)) => {
             info!(%peer, "closing a connection: {error} (socket.request.max.bytes)")
@@ -83,6 +87,14 @@ impl Connection {
             self.producing.extend(self.caller.produce(&header, body)?);
             return Ok(());
         }
+        self.answer_produces().await?;
+        // On the heap, so that an idle connection does not carry the state of the largest handler.
+        let reply = Box::pin(self.caller.answer(&header, body)).await?;
+        self.outbox.push(reply);
+        Ok(self.outbox.send(&mut self.stream).await?)
+    }
+
+    async fn answer_produces(&mut self) -> io::Result<()> {
         while let Some(mut produce) = self.producing.pop_front() {
             while !produce.poll_settled() {
                 self.outbox.send(&mut self.stream).await?;
@@ -90,10 +102,6 @@ impl Connection {
             }
             self.outbox.push(produce.into_reply(&self.caller));
         }
-        self.outbox.send(&mut self.stream).await?;
-        // On the heap, so that an idle connection does not carry the state of the largest handler.
-        let reply = Box::pin(self.caller.answer(&header, body)).await?;
-        self.outbox.push(reply);
-        Ok(self.outbox.send(&mut self.stream).await?)
+        self.outbox.send(&mut self.stream).await
     }
 }
