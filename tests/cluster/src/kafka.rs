@@ -1,0 +1,74 @@
+//! Apache Kafka's tools and its broker, through `scripts/kafka`.
+
+use std::fs;
+use std::net::SocketAddr;
+use std::process::Command;
+
+use klamm_wire::messages::MetadataRequest;
+use tempfile::TempDir;
+
+use crate::process::{self, Process};
+use crate::{Connection, Port, wait};
+
+const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/kafka");
+/// Quick to start, and small.
+const JVM_OPTIONS: &str = "-Xmx256m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
+
+/// `kafka-TOOL.sh`, for a line of `TOOL ARGUMENTS…` separated by spaces.
+pub fn tool(line: &str) -> Command {
+    let mut command = process::command(SCRIPT);
+    command.args(line.split(' ')).env("KAFKA_OPTS", JVM_OPTIONS);
+    command
+}
+
+/// Runs a [`tool`] that must succeed, and returns its standard output.
+#[track_caller]
+pub fn run(line: &str) -> String {
+    process::run(&mut tool(line), "")
+}
+
+/// A cluster of one, with the id 0 and Kafka's defaults.
+pub struct Broker {
+    _process: Process,
+    ports: [Port; 2],
+    _directory: TempDir,
+}
+
+impl Broker {
+    pub fn start() -> Self {
+        let directory = TempDir::with_prefix("kafka-").expect("a new directory");
+        let ports = [Port::free(), Port::free()];
+        let (address, controller) = (ports[0].address, ports[1].address);
+        let properties = [
+            "node.id=0",
+            "process.roles=broker,controller",
+            &format!("listeners=PLAINTEXT://{address},CONTROLLER://{controller}"),
+            "controller.listener.names=CONTROLLER",
+            &format!("controller.quorum.voters=0@{controller}"),
+            "log.dirs=data",
+            // The default takes half of the heap.
+            "log.cleaner.dedupe.buffer.size=2097152",
+        ];
+        fs::write(directory.path().join("server.properties"), properties.join("\n"))
+            .expect("room for the settings");
+
+        let format =
+            "storage format --cluster-id a2xhbW0tdGVzdHMtMDAwMQ --config server.properties";
+        process::run(tool(format).current_dir(&directory), "");
+        let mut process = Process::start(
+            tool("server-start server.properties").current_dir(&directory),
+            &directory.path().join("kafka.log"),
+        );
+        wait::for_ok("Kafka to listen", || {
+            assert_eq!(process.status(), None, "Kafka has ended");
+            std::net::TcpStream::connect(address)
+        });
+        let brokers = || Connection::open(address).call(&MetadataRequest::default()).brokers;
+        wait::until("Kafka to be unfenced", brokers, |brokers| !brokers.is_empty());
+        Self { _process: process, ports, _directory: directory }
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.ports[0].address
+    }
+}

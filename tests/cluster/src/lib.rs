@@ -1,0 +1,33 @@
+//! Starts, kills and restarts real broker processes, and drives them with other people's clients.
+//!
+//! Everything listens on loopback and lives in temporary directories. A process ends with the value
+//! that started it, and its log is shown if the test has failed. Whatever goes wrong here is a
+//! failed test, so the harness panics where a library would return an error.
+//!
+//! It needs Linux, `kcat`, Java, and a `klamm` built in the same profile: `scripts/test cluster`
+//! sees to the last three.
+
+mod cluster;
+mod connection;
+mod history;
+pub mod kafka;
+pub mod kcat;
+pub mod librdkafka;
+mod node;
+mod ports;
+pub mod process;
+mod stored;
+mod topic;
+pub mod wait;
+mod workload;
+
+pub use cluster::{Cluster, Partition};
+pub use connection::{Connection, Sent};
+pub use node::Node;
+pub use ports::Port;
+pub use stored::StoredLog;
+pub use topic::{Topic, batch, idempotent_batch, now};
+pub use workload::Workload;
+
+/// Keys and their values, for a node, a topic or a client.
+pub type Settings<'a> = &'a [(&'a str, &'a str)];

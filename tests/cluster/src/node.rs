@@ -1,0 +1,193 @@
+//! One Klamm node, through all its restarts.
+
+use std::fs;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use tempfile::TempDir;
+
+use crate::process::{self, Process, Signal};
+use crate::{Connection, Port, Settings, StoredLog, Topic, wait};
+
+pub struct Node {
+    pub(crate) id: usize,
+    pub(crate) is_broker: bool,
+    state: State,
+    /// The latest one, kept after its end for the log.
+    process: Option<Process>,
+    kafka: Port,
+    controller: Port,
+    metrics: Port,
+    directory: TempDir,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    Down,
+    Running,
+    Paused,
+}
+
+impl Node {
+    pub(crate) fn new(id: usize, is_broker: bool) -> Self {
+        Self {
+            id,
+            is_broker,
+            state: State::Down,
+            process: None,
+            kafka: Port::free(),
+            controller: Port::free(),
+            metrics: Port::free(),
+            directory: TempDir::with_prefix(format!("klamm-{id}-")).expect("a new directory"),
+        }
+    }
+
+    pub(crate) fn as_voter(&self) -> String {
+        format!("{}@{}", self.id, self.controller.address)
+    }
+
+    pub(crate) fn configure(&self, roles: &str, voters: &str, settings: Settings) {
+        let mut listeners = vec![format!("CONTROLLER://{}", self.controller.address)];
+        listeners.extend(self.is_broker.then(|| format!("PLAINTEXT://{}", self.address())));
+        let mut lines = vec![
+            format!("node.id={}", self.id),
+            format!("process.roles={roles}"),
+            format!("listeners={}", listeners.join(",")),
+            format!("controller.quorum.voters={voters}"),
+            format!("metrics.listener={}", self.metrics.address),
+            format!("log.dirs={}", self.data().display()),
+        ];
+        lines.extend(settings.iter().map(|(key, value)| format!("{key}={value}")));
+        fs::write(self.properties(), lines.join("\n")).expect("room for the settings");
+    }
+
+    /// Where clients connect.
+    pub fn address(&self) -> SocketAddr {
+        self.kafka.address
+    }
+
+    pub fn connect(&self) -> Connection {
+        Connection::open(self.address())
+    }
+
+    pub fn properties(&self) -> PathBuf {
+        self.directory.path().join("server.properties")
+    }
+
+    pub fn data(&self) -> PathBuf {
+        self.directory.path().join("data")
+    }
+
+    pub fn stored(&self, topic: &Topic, partition: usize) -> StoredLog {
+        StoredLog::new(self.data().join(format!("{}-{partition}", topic.name)))
+    }
+
+    /// All that the node has logged, in all its lives.
+    pub fn log(&self) -> String {
+        self.process.as_ref().map(Process::log).unwrap_or_default()
+    }
+
+    /// The status and the body of a page of `metrics.listener`.
+    pub fn get(&self, path: &str) -> Result<(i32, String), minreq::Error> {
+        let request = minreq::get(format!("http://{}{path}", self.metrics.address));
+        let response = request.with_timeout(wait::PATIENCE.as_secs()).send()?;
+        Ok((response.status_code, response.as_str()?.to_owned()))
+    }
+
+    #[track_caller]
+    pub fn gauge(&self, name: &str) -> usize {
+        let (_, page) = self.get("/metrics").expect("the metrics");
+        let value = page.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok());
+        value.unwrap_or_else(|| panic!("no {name} in:\n{page}"))
+    }
+
+    /// Neither down nor paused.
+    pub fn is_running(&self) -> bool {
+        self.state == State::Running
+    }
+
+    /// Starts the process, and does not wait for it: it may need others to become ready.
+    pub fn launch(&mut self) {
+        self.change(State::Down, State::Running);
+        let log = self.directory.path().join("node.log");
+        self.process = Some(Process::start(process::klamm_broker().arg(self.properties()), &log));
+    }
+
+    #[track_caller]
+    pub fn await_ready(&mut self) {
+        let look = || {
+            assert_eq!(self.process().status(), None, "the node has ended by itself");
+            self.get("/readyz").ok()
+        };
+        wait::until("a node to be ready", look, |page| matches!(page, Some((200, _))));
+    }
+
+    #[track_caller]
+    pub fn start(&mut self) {
+        self.launch();
+        self.await_ready();
+    }
+
+    /// `kill -9`.
+    #[track_caller]
+    pub fn kill(&mut self) {
+        self.process().signal(Signal::KILL);
+        self.process().wait();
+        self.state = State::Down;
+    }
+
+    /// SIGTERM, which must end in a clean stop.
+    #[track_caller]
+    pub fn stop(&mut self) {
+        self.begin_stop();
+        self.finish_stop();
+    }
+
+    pub(crate) fn begin_stop(&mut self) {
+        self.change(State::Running, State::Down);
+        self.process().signal(Signal::TERM);
+    }
+
+    pub(crate) fn finish_stop(&mut self) {
+        let status = self.process().wait();
+        assert!(status.success(), "node {} stopped with {status}", self.id);
+    }
+
+    /// SIGSTOP.
+    pub fn pause(&mut self) {
+        self.change(State::Running, State::Paused);
+        self.process().pause();
+    }
+
+    /// SIGCONT.
+    pub fn resume(&mut self) {
+        self.change(State::Paused, State::Running);
+        self.process().signal(Signal::CONT);
+    }
+
+    /// Replaces the disk with an empty one.
+    pub fn wipe(&mut self) {
+        assert_eq!(self.state, State::Down);
+        fs::remove_dir_all(self.data()).expect("a data directory");
+    }
+
+    fn change(&mut self, from: State, to: State) {
+        assert_eq!(std::mem::replace(&mut self.state, to), from, "node {}", self.id);
+    }
+
+    fn process(&mut self) -> &mut Process {
+        self.process.as_mut().expect("a node that has been started")
+    }
+}
+
+/// A node that has panicked or given up fails its test, even if the others covered for it.
+impl Drop for Node {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            assert!(!self.log().contains("panicked"), "node {} has panicked", self.id);
+            if self.state != State::Down {
+                assert_eq!(self.process().status(), None, "node {} has ended by itself", self.id);
+            }
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! Real brokers, tested through other people's clients.
+
+#![cfg(test)]
+
+mod admin;
+mod clients;
+mod command_line;
+mod compatibility;
+mod connections;
+mod dev;
+mod failover;
+mod fetch;
+mod idempotence;
+mod isr;
+mod oracle;
+mod storage;
+mod tools;

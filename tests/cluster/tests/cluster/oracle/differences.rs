@@ -1,0 +1,37 @@
+//! The questions to which Klamm's answer is meant to differ from Kafka's, each with that answer.
+//!
+//! `docs/compatibility.md` tells users about them.
+
+pub(super) const DIFFERENCES: &[(&str, &str)] = &[
+    // Kafka answers UNKNOWN_SERVER_ERROR, which tells a client nothing.
+    ("Produce: an unknown codec", "(Err(UNSUPPORTED_COMPRESSION_TYPE(76)), 0, None)"),
+    ("Produce: garbage as Gzip", CORRUPT),
+    ("Produce: garbage as Lz4", CORRUPT),
+    ("Produce: garbage as Snappy", CORRUPT),
+    ("Produce: garbage as Zstd", CORRUPT),
+    (
+        "Fetch: an unknown isolation level",
+        "(NONE(0), false, [(NONE(0), [0, 6, 6], [0, 2, 4], None)])",
+    ),
+    // Kafka stores it. Stored as sent, it would give two records one offset.
+    ("Produce: a record's offset out of sequence", "(Err(INVALID_RECORD(87)), 0, Some(0))"),
+    // Kafka says it twice.
+    ("IncrementalAlterConfigs: a topic twice", "[INVALID_REQUEST(42)]"),
+    // Not served.
+    ("CreateTopics: compaction", "[(INVALID_CONFIG(40), -1, -1)]"),
+    // Other defaults.
+    ("the broker's broker.heartbeat.interval.ms", "Some(\"500\")"),
+    ("the broker's broker.session.timeout.ms", "Some(\"3000\")"),
+    ("the broker's log.dir", "Some(\"klamm-data\")"),
+    ("the broker's num.recovery.threads.per.data.dir", "None"),
+    // The same defaults, put another way.
+    ("the broker's controller.quorum.bootstrap.servers", "None"),
+    ("the broker's listener.security.protocol.map", "None"),
+    ("the broker's log.flush.interval.ms", "Some(\"9223372036854775807\")"),
+    ("the broker's log.retention.hours", "None"),
+    ("the broker's log.retention.ms", "Some(\"604800000\")"),
+    ("the broker's log.roll.hours", "None"),
+    ("the broker's log.roll.ms", "Some(\"604800000\")"),
+];
+
+const CORRUPT: &str = "(Err(CORRUPT_MESSAGE(2)), 0, None)";

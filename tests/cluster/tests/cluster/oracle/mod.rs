@@ -1,0 +1,102 @@
+//! Asks Klamm and Apache Kafka the same questions, most of them bad, and compares the answers.
+
+mod admin;
+mod batches;
+mod differences;
+mod reads;
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::net::SocketAddr;
+
+use klamm_cluster_tests::{Cluster, Connection, Settings, Topic, kafka, wait};
+use klamm_wire::Request;
+use klamm_wire::messages::offset_spec;
+
+use self::differences::DIFFERENCES;
+
+/// One broker's answers.
+struct Survey {
+    address: SocketAddr,
+    connection: Connection,
+    answers: BTreeMap<String, String>,
+}
+
+impl Survey {
+    fn of(address: SocketAddr) -> BTreeMap<String, String> {
+        let connection = Connection::open(address);
+        let mut survey = Self { address, connection, answers: BTreeMap::new() };
+        batches::survey(&mut survey);
+        reads::survey(&mut survey);
+        admin::survey(&mut survey);
+        survey.answers
+    }
+
+    /// A new topic of one partition, ready for requests.
+    fn topic(&mut self, name: &str, settings: Settings) -> Topic {
+        let topic = self.connection.create_topic(name, &[&[0]], settings);
+        wait::for_ok("a leader", || self.connection.offset(&topic, offset_spec::LATEST));
+        topic
+    }
+
+    fn note(&mut self, question: &str, answer: impl Debug) {
+        let earlier = self.answers.insert(question.to_owned(), format!("{answer:?}"));
+        assert_eq!(earlier, None, "{question:?} is asked twice");
+    }
+
+    /// Notes the `gist` of the reply: all that clients act on, and none of the wording.
+    fn ask<R: Request, G: Debug>(
+        &mut self,
+        question: &str,
+        request: &R,
+        gist: impl FnOnce(R::Response) -> G,
+    ) {
+        self.ask_version(question, *R::API.versions().end(), request, gist);
+    }
+
+    fn ask_version<R: Request, G: Debug>(
+        &mut self,
+        question: &str,
+        version: i16,
+        request: &R,
+        gist: impl FnOnce(R::Response) -> G,
+    ) {
+        let question = format!("{:?}: {question}", R::API);
+        let sent = self.connection.send_version(request, version);
+        match self.connection.try_receive(sent) {
+            Some(response) => self.note(&question, gist(response)),
+            None => {
+                self.note(&question, format_args!("the connection is closed"));
+                self.connection = Connection::open(self.address);
+            }
+        }
+    }
+}
+
+/// `value`, after a change.
+fn with<T>(mut value: T, change: impl FnOnce(&mut T)) -> T {
+    change(&mut value);
+    value
+}
+
+#[test]
+fn klamm_answers_as_apache_kafka_does() {
+    let (klamm, kafka) = (Cluster::start(1, &[]), kafka::Broker::start());
+    let (ours, theirs) = (Survey::of(klamm[0].address()), Survey::of(kafka.address()));
+
+    let mut meant = BTreeMap::from_iter(DIFFERENCES.iter().copied());
+    let mut surprises = Vec::new();
+    for (question, ours) in &ours {
+        // Only a key of Klamm's own has no counterpart.
+        let Some(theirs) = theirs.get(question) else { continue };
+        let is_expected = match meant.remove(question.as_str()) {
+            Some(meant) => ours == meant && ours != theirs,
+            None => ours == theirs,
+        };
+        if !is_expected {
+            surprises.push(format!("{question}\n  Kafka: {theirs}\n  Klamm: {ours}"));
+        }
+    }
+    assert!(surprises.is_empty(), "{}", surprises.join("\n"));
+    assert_eq!(meant, BTreeMap::new(), "these were never asked");
+}
