@@ -24,6 +24,7 @@ const LONGEST: Duration = Duration::from_secs(4);
 pub(crate) enum Event {
     Next,
     Start(NodeId),
+    FreeSpace(NodeId),
     /// Ends a controlled shutdown.
     Stop {
         node: NodeId,
@@ -51,6 +52,7 @@ impl World {
                 self.inject();
             }
             Event::Start(node) => self.start(node),
+            Event::FreeSpace(node) => self.machine(node).disk.set_full(false),
             Event::Stop { node, incarnation } => {
                 if let Some(process) = self
                     .machine(node)
@@ -88,7 +90,12 @@ impl World {
                 info!("node {node} pauses for {duration:.1?}");
                 self.machine(node).paused_until = until;
             }
-            55..80 => self.cut_links(node, until),
+            55..58 => {
+                info!("node {node} has a full disk for {duration:.1?}");
+                self.machine(node).disk.set_full(true);
+                self.schedule.after(duration, schedule::Event::Fault(Event::FreeSpace(node)));
+            }
+            58..80 => self.cut_links(node, until),
             80..88 => {
                 info!("the controller changes");
                 self.quorum.change_leader(&mut self.schedule);

@@ -1,5 +1,6 @@
 //! The file operations that logs need.
 
+mod headroom;
 mod open_files;
 mod os;
 mod stall;
@@ -33,6 +34,8 @@ pub trait Disk: Send + Sync {
     fn remove_directory(&self, directory: &Path) -> io::Result<()>;
     /// Makes the directory's entries durable.
     fn sync_directory(&self, directory: &Path) -> io::Result<()>;
+    /// Asks leave to add so many bytes of records. Fails with `StorageFull` on a disk that nearly is.
+    fn claim_space(&self, directory: &Path, bytes: usize) -> io::Result<()>;
 }
 
 pub trait File: Send + Sync {

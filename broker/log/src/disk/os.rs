@@ -10,6 +10,7 @@ use std::time::Instant;
 use klamm_wire::Timestamp;
 use parking_lot::Mutex;
 
+use super::headroom::{Headroom, Space};
 use super::open_files::{OpenFiles, Slot};
 use super::stall::{Activity, StallWatch};
 use super::{Disk, File, Wait};
@@ -19,11 +20,16 @@ use super::{Disk, File, Wait};
 pub struct OsDisk {
     open_files: Arc<OpenFiles>,
     activity: Arc<Activity>,
+    headroom: Arc<Headroom>,
 }
 
 impl OsDisk {
     pub fn new(max_open_files: usize) -> Self {
-        Self { open_files: OpenFiles::new(max_open_files).into(), activity: Arc::default() }
+        Self {
+            open_files: OpenFiles::new(max_open_files).into(),
+            activity: Arc::default(),
+            headroom: Arc::default(),
+        }
     }
 
     /// Closes the files that have not been used since the last call.
@@ -78,6 +84,16 @@ impl Disk for OsDisk {
 
     fn sync_directory(&self, directory: &Path) -> io::Result<()> {
         self.run(directory, || fs::File::open(directory)?.sync_all())
+    }
+
+    fn claim_space(&self, directory: &Path, bytes: usize) -> io::Result<()> {
+        self.headroom.claim(bytes as u64, || {
+            let blocks = self.run(directory, || Ok(rustix::fs::statvfs(directory)?))?;
+            Ok(Space {
+                free: blocks.f_bavail * blocks.f_frsize,
+                total: blocks.f_blocks * blocks.f_frsize,
+            })
+        })
     }
 }
 

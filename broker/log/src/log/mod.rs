@@ -134,6 +134,7 @@ impl Log {
                 limit: self.config.segment_bytes,
             });
         }
+        self.folder.disk.claim_space(&self.folder.path, header.size)?;
         self.make_room(&header, now)?;
         self.active.write(&header.to_bytes(), batch.body)?;
         self.observe(&header, now);
@@ -158,6 +159,7 @@ impl Log {
                 }
                 (count, length) = (count + 1, length + header.size);
             }
+            self.folder.disk.claim_space(&self.folder.path, length)?;
             self.active.write(&[], &bytes[..length])?;
             headers[..count].iter().for_each(|header| self.observe(header, now));
             (headers, bytes) = (&headers[count..], &bytes[length..]);

@@ -23,6 +23,7 @@ struct State {
     /// How many more steps succeed. A step is a byte written, or any other change.
     steps_left: Option<usize>,
     has_died: bool,
+    is_full: bool,
 }
 
 impl State {
@@ -47,6 +48,11 @@ impl SimulatedDisk {
     /// Has every change fail after so many steps, as if the process had died in the middle of one.
     pub fn die_after(&self, steps: usize) {
         self.0.lock().steps_left = Some(steps);
+    }
+
+    /// While it is full, it takes no records.
+    pub fn set_full(&self, is_full: bool) {
+        self.0.lock().is_full = is_full;
     }
 
     pub fn has_died(&self) -> bool {
@@ -106,6 +112,10 @@ impl Disk for SimulatedDisk {
 
     fn sync_directory(&self, directory: &Path) -> io::Result<()> {
         self.0.lock().step()?.sync_directory(directory)
+    }
+
+    fn claim_space(&self, _: &Path, _: usize) -> io::Result<()> {
+        if self.0.lock().is_full { Err(ErrorKind::StorageFull.into()) } else { Ok(()) }
     }
 }
 

@@ -1,0 +1,74 @@
+//! Refuses records before the disk is quite full.
+//!
+//! The last free bytes are what retention, checkpoints and the metadata log need to get a node out of
+//! that state again.
+
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use tracing::{error, info};
+
+/// How much may be written between two looks at the free space.
+const MAX_CREDIT: u64 = 8 << 20;
+/// So much is kept free, or a twentieth of a smaller disk.
+const MAX_HEADROOM: u64 = 256 << 20;
+
+#[derive(Clone, Copy)]
+pub(super) struct Space {
+    pub(super) free: u64,
+    pub(super) total: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Headroom {
+    credit: AtomicU64,
+    is_full: AtomicBool,
+}
+
+impl Headroom {
+    pub(super) fn claim(
+        &self,
+        bytes: u64,
+        measure: impl FnOnce() -> io::Result<Space>,
+    ) -> io::Result<()> {
+        if self.credit.fetch_update(Relaxed, Relaxed, |credit| credit.checked_sub(bytes)).is_ok() {
+            return Ok(());
+        }
+        let Space { free, total } = measure()?;
+        let headroom = MAX_HEADROOM.min(total / 20);
+        let spare = free.checked_sub(headroom + bytes);
+        self.credit.store(spare.unwrap_or(0).min(MAX_CREDIT), Relaxed);
+        match (self.is_full.swap(spare.is_none(), Relaxed), spare) {
+            (false, None) => error!(
+                free,
+                headroom, "the disk is nearly full; refusing records until it has room"
+            ),
+            (true, Some(_)) => info!(free, "the disk has room again"),
+            _ => {}
+        }
+        spare
+            .map(drop)
+            .ok_or_else(|| io::Error::new(io::ErrorKind::StorageFull, "the disk is nearly full"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MIB: u64 = 1 << 20;
+
+    #[test]
+    fn records_stop_at_the_headroom_and_resume_when_space_is_freed() {
+        let (headroom, mut free) = (Headroom::default(), 100 * MIB);
+        let mut fill = |freed: u64| {
+            free += freed;
+            while headroom.claim(MIB, || Ok(Space { free, total: 1000 * MIB })).is_ok() {
+                free -= MIB;
+            }
+            free / MIB
+        };
+        assert_eq!([fill(0), fill(30 * MIB)], [50, 50]);
+    }
+}
