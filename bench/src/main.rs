@@ -1,0 +1,117 @@
+//! Runs Klamm and Apache Kafka in turn through the same workloads, and prints Markdown tables.
+//!
+//! A workload drives a [`Cluster`] and returns samples of the metrics that it declares. It is never
+//! told which system it measures. This file decides what runs, how often, and what is kept.
+
+mod clients;
+mod cluster;
+mod figures;
+mod floor;
+mod process;
+mod records;
+mod report;
+mod site;
+mod system;
+mod workloads;
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+
+use crate::cluster::Cluster;
+use crate::figures::{Figures, Sample, Subject, Table};
+use crate::site::Site;
+use crate::system::System;
+use crate::workloads::{Scale, outage, startup};
+
+/// Klamm and Apache Kafka on the same workloads. Run it through scripts/bench.
+#[derive(Parser)]
+struct Options {
+    #[command(flatten)]
+    site: Site,
+    /// One small run with no warm-up.
+    #[arg(long)]
+    quick: bool,
+    /// Leave Kafka out.
+    #[arg(long)]
+    klamm_only: bool,
+}
+
+struct Bench {
+    site: Site,
+    scale: Scale,
+    figures: Figures,
+}
+
+fn main() -> Result<()> {
+    let Options { site, quick, klamm_only } = Options::parse();
+    let systems: &[_] = if klamm_only { &[System::Klamm] } else { &[System::Klamm, System::Kafka] };
+    let scale = if quick { Scale::QUICK } else { Scale::FULL };
+    let preamble = report::preamble(&site, systems, &scale)?;
+
+    let mut bench = Bench { site, scale, figures: Figures::default() };
+    bench.measure_floor()?;
+    for (table, brokers) in [(Table::OneBroker, 1), (Table::ThreeBrokers, 3)] {
+        for &system in systems {
+            bench.measure(system, table, brokers).with_context(|| format!("{system}, {table}"))?;
+        }
+    }
+    println!("{preamble}\n\n{}", report::tables(&bench.figures));
+    Ok(())
+}
+
+impl Bench {
+    fn measure_floor(&mut self) -> Result<()> {
+        // The first run pays for memory that the machine has not touched before.
+        floor::run(&self.site)?;
+        for _ in 0..self.scale.runs {
+            self.keep(Table::OneBroker, Subject::Floor, floor::run(&self.site)?);
+        }
+        Ok(())
+    }
+
+    fn measure(&mut self, system: System, table: Table, brokers: usize) -> Result<()> {
+        let subject = Subject::System(system);
+        for _ in 1..self.scale.runs {
+            self.start(system, table, brokers)?;
+        }
+        let mut cluster = self.start(system, table, brokers)?;
+
+        if self.scale.warms_up {
+            eprintln!("{table}, {subject}: warming up");
+            let deadline = Instant::now() + system.warm_up(brokers);
+            while Instant::now() < deadline {
+                workloads::warm_up(&mut cluster, &self.scale)?;
+            }
+        }
+        for _ in 0..self.scale.runs {
+            self.keep(table, subject, workloads::steady_state(&mut cluster, &self.scale)?);
+        }
+
+        // These come last, since a restarted JVM is cold again.
+        if brokers > 1 {
+            // Kafka waits out its session timeout whatever the fault, so one case tells enough.
+            let cases = if system == System::Kafka { &outage::CASES[..1] } else { outage::CASES };
+            for case in cases {
+                for _ in 0..self.scale.runs {
+                    self.keep(Table::Outage, subject, [outage::run(&mut cluster, case)?]);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, system: System, table: Table, brokers: usize) -> Result<Cluster> {
+        let mut cluster = Cluster::prepare(&self.site, system, brokers)?;
+        self.keep(table, Subject::System(system), startup::run(&mut cluster)?);
+        Ok(cluster)
+    }
+
+    fn keep(&mut self, table: Table, subject: Subject, samples: impl IntoIterator<Item = Sample>) {
+        for sample @ (metric, value) in samples {
+            eprintln!("{table}, {subject}: {}: {}", metric.name, metric.format(value));
+            self.figures.add(table, subject, sample);
+        }
+    }
+}

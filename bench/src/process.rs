@@ -1,0 +1,75 @@
+//! Child processes, and what /proc says of them.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
+
+/// Writing this to `clear_refs` resets the peak of resident memory.
+const RESET_PEAK: &str = "5";
+
+/// Runs a program to its end, and returns what it printed.
+pub(crate) fn output(command: &mut Command) -> Result<String> {
+    let output = command.stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(output.status.success(), "{command:?} failed: {}", output.status);
+    Ok(String::from_utf8(output.stdout)?.trim().to_owned())
+}
+
+/// A running broker. Dropping it is `kill -9`, and returns when the process is gone.
+pub(crate) struct Process(Child);
+
+/// In bytes.
+pub(crate) struct Resident {
+    pub(crate) now: u64,
+    pub(crate) peak: u64,
+}
+
+impl Process {
+    pub(crate) fn spawn(mut command: Command, log: &Path) -> Result<Self> {
+        let log = File::create(log)?;
+        let child = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn();
+        Ok(Self(child.with_context(|| format!("cannot run {command:?}"))?))
+    }
+
+    pub(crate) fn has_ended(&mut self) -> Result<bool> {
+        Ok(self.0.try_wait()?.is_some())
+    }
+
+    /// Sends SIGSTOP, and returns when it has taken effect.
+    pub(crate) fn freeze(&self) -> Result<()> {
+        let pid = Pid::from_child(&self.0);
+        kill_process(pid, Signal::STOP)?;
+        waitid(WaitId::Pid(pid), WaitIdOptions::STOPPED)?;
+        Ok(())
+    }
+
+    /// User and system time, of all the threads that it has had.
+    pub(crate) fn cpu(&self) -> Result<Duration> {
+        let stat = self.entry()?.stat()?;
+        Ok(Duration::from_secs(stat.utime + stat.stime) / procfs::ticks_per_second().try_into()?)
+    }
+
+    pub(crate) fn resident(&self) -> Result<Resident> {
+        let status = self.entry()?.status()?;
+        let (now, peak) = status.vmrss.zip(status.vmhwm).context("the process has ended")?;
+        Ok(Resident { now: now << 10, peak: peak << 10 })
+    }
+
+    pub(crate) fn reset_peak(&self) -> Result<()> {
+        Ok(fs::write(format!("/proc/{}/clear_refs", self.0.id()), RESET_PEAK)?)
+    }
+
+    fn entry(&self) -> Result<procfs::process::Process> {
+        Ok(procfs::process::Process::new(self.0.id().try_into()?)?)
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _fails_only_if_gone = self.0.kill().and_then(|()| self.0.wait());
+    }
+}

@@ -1,0 +1,102 @@
+//! The Markdown that goes into docs/performance.md.
+
+use std::process::Command;
+use std::thread::available_parallelism;
+
+use anyhow::Result;
+use procfs::{CpuInfo, Current, LoadAverage, Meminfo};
+
+use crate::figures::{Figures, Row, Subject, Summary, Table, Target};
+use crate::process::output;
+use crate::site::Site;
+use crate::system::System;
+use crate::workloads::Scale;
+
+const KLAMM: Subject = Subject::System(System::Klamm);
+const KAFKA: Subject = Subject::System(System::Kafka);
+const NOT_MEASURED: &str = "–";
+
+/// The hardware, the versions and the kind of run. Call it first, for the load that others cause.
+pub(crate) fn preamble(site: &Site, systems: &[System], scale: &Scale) -> Result<String> {
+    let load = LoadAverage::current()?.one;
+    let cores = available_parallelism()?;
+    let cpu = CpuInfo::current()?.model_name(0).unwrap_or("an unnamed processor").to_owned();
+    let memory = Meminfo::current()?.mem_total as f64 / 1e9;
+    let kernel = output(Command::new("uname").arg("-srm"))?;
+    let file_system =
+        output(Command::new("findmnt").args(["-no", "FSTYPE", "-T"]).arg(&site.scratch))?;
+    let versions: Vec<_> =
+        systems.iter().map(|system| system.version(site)).collect::<Result<_>>()?;
+    let (_, client) = rdkafka::util::get_rdkafka_version();
+    Ok([
+        format!("- Machine: {cores} cores of {cpu}, {memory:.0} GB, {kernel}, {file_system}."),
+        format!("- Load average before the run: {load:.1}."),
+        format!("- Versions: {}; librdkafka {client}.", versions.join("; ")),
+        format!("- Figures: {}.", scale.description),
+    ]
+    .join("\n"))
+}
+
+pub(crate) fn tables(figures: &Figures) -> String {
+    let comparison = |table| {
+        let heading = ["Klamm", "Kafka", "Klamm ÷ Kafka", "Target"];
+        markdown(table, heading, figures.rows(table).map(|row| (row, compared(row))))
+    };
+    let floors = figures.rows(Table::OneBroker).filter(|row| row.summary(Subject::Floor).is_some());
+    let floors = floors.map(|row| {
+        let over_floor = |subject| ratio(row, subject, Subject::Floor);
+        (row, [figure(row, Subject::Floor), over_floor(KLAMM), over_floor(KAFKA)])
+    });
+    [
+        comparison(Table::OneBroker),
+        comparison(Table::ThreeBrokers),
+        comparison(Table::Outage),
+        markdown("One broker and the floor", ["Floor", "Klamm ÷ floor", "Kafka ÷ floor"], floors),
+    ]
+    .join("\n\n")
+}
+
+fn markdown<'a, const COLUMNS: usize>(
+    title: impl std::fmt::Display,
+    heading: [&str; COLUMNS],
+    rows: impl Iterator<Item = (&'a Row, [String; COLUMNS])>,
+) -> String {
+    let mut lines = vec![
+        format!("### {title}\n"),
+        format!("| | {} |", heading.join(" | ")),
+        format!("|---|{}", "--:|".repeat(COLUMNS)),
+    ];
+    lines.extend(
+        rows.map(|(row, cells)| format!("| {} | {} |", row.metric.name, cells.join(" | "))),
+    );
+    lines.join("\n")
+}
+
+fn compared(row: &Row) -> [String; 4] {
+    let verdict = verdict(row).unwrap_or_default();
+    [figure(row, KLAMM), figure(row, KAFKA), ratio(row, KLAMM, KAFKA), verdict]
+}
+
+fn figure(row: &Row, subject: Subject) -> String {
+    let Some(Summary { median, lowest, highest }) = row.summary(subject) else {
+        return NOT_MEASURED.to_owned();
+    };
+    let [median, lowest, highest] = [median, lowest, highest].map(|value| row.metric.format(value));
+    if lowest == highest { median } else { format!("{median} ({lowest}–{highest})") }
+}
+
+fn ratio(row: &Row, subject: Subject, base: Subject) -> String {
+    match row.summary(subject).zip(row.summary(base)) {
+        Some((subject, base)) => format!("{:.2}", subject.median / base.median),
+        None => NOT_MEASURED.to_owned(),
+    }
+}
+
+fn verdict(row: &Row) -> Option<String> {
+    let klamm = row.summary(KLAMM)?.median;
+    let (target, is_met) = match row.metric.target? {
+        Target::AtMostKafka => ("at most Kafka's".to_owned(), klamm <= row.summary(KAFKA)?.median),
+        Target::Under(limit) => (format!("under {limit}"), klamm < limit),
+    };
+    Some(format!("{target}: {}", if is_met { "met" } else { "**missed**" }))
+}
