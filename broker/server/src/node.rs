@@ -17,7 +17,7 @@ use tracing::{info, warn};
 use crate::api::Broker;
 use crate::membership::{self, Heartbeats};
 use crate::network::{self, Bound};
-use crate::replicas::{Replicas, View, Views};
+use crate::replicas::{Replicas, Suspect, View, Views};
 use crate::tasks::Tasks;
 use crate::{NodeError, health};
 
@@ -99,7 +99,7 @@ impl Node {
         };
         self.tasks.on(self.quorum.runtime()).spawn(heartbeats.run());
         tokio::select! {
-            () = self.serve(listeners) => stop.await,
+            () = self.serve(listeners, replicas.suspect.clone()) => stop.await,
             () = &mut stop => {}
         }
 
@@ -149,10 +149,11 @@ impl Node {
     }
 
     /// Opens the listeners once the node is unfenced.
-    async fn serve(&self, listeners: Vec<network::KafkaListener>) {
+    async fn serve(&self, listeners: Vec<network::KafkaListener>, suspect: Suspect) {
         let id = self.config.node_id;
         let view = wait_for(self.views.subscribe(), |view| view.image.is_active(id)).await;
-        let broker = Broker::start(self.config.clone(), self.quorum.clone(), self.tasks.clone());
+        let broker =
+            Broker::start(self.config.clone(), self.quorum.clone(), self.tasks.clone(), suspect);
         let addresses: Vec<_> = listeners
             .iter()
             .map(|listener| format!("{}://{}", listener.name, listener.advertised))

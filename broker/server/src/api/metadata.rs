@@ -28,6 +28,7 @@ impl Caller {
         let may_create = request.allow_auto_topic_creation && self.broker.config.auto_create_topics;
         let refusals =
             self.auto_create(asked.as_deref().filter(|_| may_create).unwrap_or_default()).await;
+        self.broker.suspect.await_verdict(&self.views).await;
 
         let image = &self.view().image;
         let operations =

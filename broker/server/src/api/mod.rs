@@ -28,7 +28,7 @@ use self::fetch::Sessions;
 use self::openings::Openings;
 pub(crate) use self::produce::PendingProduce;
 use self::producer_ids::ProducerIds;
-use crate::replicas::{View, Views};
+use crate::replicas::{Suspect, View, Views};
 use crate::tasks::Tasks;
 
 /// A request that gets no reply, and costs its connection.
@@ -63,15 +63,22 @@ pub(crate) struct Broker {
     pub(crate) tasks: Tasks,
     quorum: Quorum,
     producer_ids: ProducerIds,
+    suspect: Suspect,
 }
 
 impl Broker {
-    pub(crate) fn start(config: Arc<NodeConfig>, quorum: Quorum, tasks: Tasks) -> Arc<Self> {
+    pub(crate) fn start(
+        config: Arc<NodeConfig>,
+        quorum: Quorum,
+        tasks: Tasks,
+        suspect: Suspect,
+    ) -> Arc<Self> {
         Arc::new(Self {
             producer_ids: ProducerIds::start(quorum.clone(), &tasks),
             config,
             tasks,
             quorum,
+            suspect,
         })
     }
 }

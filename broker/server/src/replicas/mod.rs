@@ -3,6 +3,7 @@
 mod fetcher;
 mod hosted;
 mod reconcile;
+mod suspect;
 mod upkeep;
 mod view;
 mod watcher;
@@ -19,6 +20,7 @@ use tokio::sync::{mpsc, watch};
 pub(crate) use self::hosted::Hosted;
 use self::hosted::Services;
 use self::reconcile::Reconciler;
+pub(crate) use self::suspect::Suspect;
 pub(crate) use self::view::{TopicRef, View, Views};
 pub(crate) use self::watcher::{Subscription, Watcher};
 use crate::NodeError;
@@ -30,6 +32,7 @@ pub(crate) struct Replicas {
     epoch: BrokerEpoch,
     store: Arc<Store>,
     tasks: Tasks,
+    pub(crate) suspect: Suspect,
 }
 
 impl Replicas {
@@ -39,7 +42,7 @@ impl Replicas {
         store: Arc<Store>,
         tasks: Tasks,
     ) -> Self {
-        Self { config, epoch, store, tasks }
+        Self { config, epoch, store, tasks, suspect: Suspect::default() }
     }
 
     /// Puts the logs to work, and publishes a view for each metadata image from now on. Returns

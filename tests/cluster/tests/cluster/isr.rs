@@ -155,6 +155,19 @@ fn a_former_leader_wakes_its_fetches_and_names_its_successor() {
 }
 
 #[test]
+fn metadata_is_answered_though_no_controller_can_replace_a_dead_leader() {
+    let mut cluster = Cluster::with_dedicated_controller(2, &[]);
+    let topic = cluster.create_topic("orders", &[&[0, 1]], &[]);
+    assert_eq!(cluster[0].connect().produce(&topic, -1, batch(&["copied"])), Ok(0));
+    cluster[2].kill();
+    cluster[0].kill();
+    wait::until("the follower to notice", || cluster[1].log(), |log| log.contains("cannot fetch"));
+
+    let metadata = cluster[1].connect().call(&topic.metadata());
+    assert_eq!(metadata.topics[0].partitions[0].leader_id, Some(NodeId(0)));
+}
+
+#[test]
 fn a_broker_that_was_away_does_not_serve_a_deleted_topics_records() {
     let mut cluster = Cluster::with_dedicated_controller(2, &[]);
     let old = cluster.create_topic("orders", &[&[0, 1]], &[]);

@@ -101,6 +101,9 @@ impl Fetcher {
                 Interruption::Fatal(error) => return Err(error),
                 trouble => {
                     if !std::mem::replace(&mut self.failing, true) {
+                        if matches!(trouble, Interruption::Connection(_)) {
+                            self.replicas.suspect.set(self.leader);
+                        }
                         let listener = &self.replicas.config.listeners.inter_broker;
                         info!(leader = %self.leader, listener, "cannot fetch from a leader: {trouble}");
                     }
