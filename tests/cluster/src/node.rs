@@ -16,6 +16,7 @@ pub struct Node {
     /// The latest one, kept after its end for the log.
     process: Option<Process>,
     kafka: Port,
+    outside: Port,
     controller: Port,
     metrics: Port,
     directory: TempDir,
@@ -36,6 +37,7 @@ impl Node {
             state: State::Down,
             process: None,
             kafka: Port::free(),
+            outside: Port::free(),
             controller: Port::free(),
             metrics: Port::free(),
             directory: TempDir::with_prefix(format!("klamm-{id}-")).expect("a new directory"),
@@ -48,7 +50,10 @@ impl Node {
 
     pub(crate) fn configure(&self, roles: &str, voters: &str, settings: Settings) {
         let mut listeners = vec![format!("CONTROLLER://{}", self.controller.address)];
-        listeners.extend(self.is_broker.then(|| format!("PLAINTEXT://{}", self.address())));
+        if self.is_broker {
+            listeners.push(format!("PLAINTEXT://{}", self.address()));
+            listeners.push(format!("OUTSIDE://{}", self.outside_address()));
+        }
         let mut lines = vec![
             format!("node.id={}", self.id),
             format!("process.roles={roles}"),
@@ -66,11 +71,16 @@ impl Node {
         self.kafka.address
     }
 
+    /// A second listener, which the brokers do not use among themselves.
+    pub fn outside_address(&self) -> SocketAddr {
+        self.outside.address
+    }
+
     pub fn connect(&self) -> Connection {
         Connection::open(self.address())
     }
 
-    pub fn properties(&self) -> PathBuf {
+    fn properties(&self) -> PathBuf {
         self.directory.path().join("server.properties")
     }
 

@@ -8,7 +8,7 @@ use klamm_wire::batch::{Batch, Header};
 use rustix::fs::{Advice, fadvise};
 
 pub struct StoredLog {
-    pub directory: PathBuf,
+    directory: PathBuf,
 }
 
 impl StoredLog {

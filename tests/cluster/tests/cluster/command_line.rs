@@ -75,7 +75,7 @@ fn a_file_from_a_windows_editor_reads_like_a_clean_one() {
         port.address
     );
     let mut broker = start(&directory, &properties, &[]);
-    broker.await_log("ready");
+    broker.await_log("ready node=7");
     assert_eq!(Connection::open(port.address).cluster_metadata().controller_id, Some(NodeId(7)));
     assert!(directory.path().join("数据").is_dir());
     assert!(!broker.log().contains("ignored"));
@@ -94,7 +94,7 @@ fn kafkas_sample_file_starts() {
         "log.dirs=data".to_owned(),
     ];
     let mut broker = start(&directory, KAFKAS_SAMPLE, &overrides);
-    broker.await_log("ready");
+    broker.await_log("ready node=1");
     kcat::produce(&kafka, "orders", "one\n");
     assert_eq!(kcat::consume(&kafka, "orders"), "one\n");
     assert!(!broker.log().contains("not a known key"));

@@ -1,6 +1,8 @@
 //! Who is in sync, what may be written meanwhile, and who may lead.
 
-use klamm_cluster_tests::{Cluster, Settings, Topic, Workload, batch, librdkafka, wait};
+use klamm_cluster_tests::{
+    Cluster, Connection, Settings, Topic, Workload, batch, librdkafka, wait,
+};
 use klamm_wire::messages::offset_spec::LATEST;
 use klamm_wire::messages::*;
 use klamm_wire::{ErrorCode, LeaderEpoch, NodeId, Offset};
@@ -126,20 +128,20 @@ fn a_new_leader_withholds_the_latest_offset_until_it_is_sure() {
 }
 
 #[test]
-fn a_former_leader_wakes_its_fetches_and_names_its_successor() {
+fn a_former_leader_wakes_its_fetches_and_names_its_successor_on_the_callers_listener() {
     let rebalancing = [("leader.imbalance.check.interval.seconds", "1")];
     let mut cluster = Cluster::with_dedicated_controller(2, &rebalancing);
     let topic = cluster.create_topic("orders", &[&[0, 1]], &[]);
     cluster[0].stop();
     cluster.await_partitions(&topic, "1 to lead", |partition| partition.leader == Some(1));
-    let mut former = cluster[1].connect();
+    let mut former = Connection::open(cluster[1].outside_address());
     let waiting =
         former.send(&FetchRequest { min_bytes: 1, max_wait_ms: i32::MAX, ..topic.fetch(0) });
 
     cluster[0].start();
     let successor =
         CurrentLeader { leader_id: Some(NodeId(0)), leader_epoch: Some(LeaderEpoch(2)) };
-    let port = i32::from(cluster[0].address().port());
+    let port = i32::from(cluster[0].outside_address().port());
     let fetch = former.receive(waiting);
     let fetched = &fetch.responses[0].partitions[0];
     assert_eq!(

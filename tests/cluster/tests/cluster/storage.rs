@@ -111,6 +111,7 @@ fn a_follower_behind_the_leaders_log_start_begins_there() {
     cluster[1].start();
     cluster.await_identical_replicas(&topic);
     cluster[0].stop();
+    cluster.await_partitions(&topic, "1 to lead", |partition| partition.leader == Some(1));
     assert_eq!(cluster.connect().offset(&topic, EARLIEST), Ok(start));
     assert!(librdkafka::values(&cluster.bootstrap(), "orders") == values[start as usize - 1..]);
 }

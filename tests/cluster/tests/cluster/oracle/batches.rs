@@ -47,7 +47,7 @@ fn offer(survey: &mut Survey, topic: &Topic, question: &str, batch: Bytes) {
 }
 
 /// `batch` after a change, with its length and CRC to match.
-fn resealed(batch: &[u8], change: impl FnOnce(&mut Header, &mut Vec<u8>)) -> Bytes {
+pub(super) fn resealed(batch: &[u8], change: impl FnOnce(&mut Header, &mut Vec<u8>)) -> Bytes {
     let (mut header, mut body) = (Header::parse(batch).unwrap(), batch[Header::SIZE..].to_vec());
     change(&mut header, &mut body);
     header.size = Header::SIZE + body.len();

@@ -1,20 +1,28 @@
 //! Fetch, ListOffsets and OffsetForLeaderEpoch.
 
 use klamm_cluster_tests::Topic;
-use klamm_wire::batch::{Batch, BatchBuilder};
+use klamm_wire::batch::{Batch, BatchBuilder, Compression};
 use klamm_wire::messages::*;
 use klamm_wire::{LeaderEpoch, Offset, Timestamp, TopicId};
 
+use super::batches::resealed;
 use super::{Survey, with};
 
 pub(super) fn survey(survey: &mut Survey) {
     let forever = [("retention.ms", "-1")];
     let (empty, topic) = (survey.topic("empty", &forever), survey.topic("reads", &forever));
-    for times in [[1000, 3000], [2000, 5000], [5000, 4000]] {
+    for (compression, times) in [
+        (Compression::None, [1000, 3000]),
+        (Compression::Gzip, [2000, 5000]),
+        (Compression::None, [5000, 4000]),
+    ] {
         let add =
             |builder: BatchBuilder, time| builder.record(Timestamp(time), None, Some(b"v"), &[]);
-        let batch = times.into_iter().fold(BatchBuilder::default(), add).build();
-        survey.connection.produce(&topic, -1, batch).unwrap();
+        let batch =
+            times.into_iter().fold(BatchBuilder::default().compression(compression), add).build();
+        // A broker that believed the header would find nothing by time.
+        let lying = resealed(&batch, |header, _| header.max_timestamp = Some(Timestamp(1)));
+        survey.connection.produce(&topic, -1, lying).unwrap();
     }
     fetches(survey, &topic);
     sessions(survey, &topic);
