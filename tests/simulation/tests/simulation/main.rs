@@ -1,3 +1,7 @@
+//! Seeded runs of the simulator, and crashes of a single log on its disk.
+
+#![cfg(test)]
+
 mod crashes;
 
 use klamm_simulation::{Summary, run};
