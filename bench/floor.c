@@ -11,8 +11,12 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { CHUNK = 1 << 20, CHUNKS = 2000 };
+enum { CHUNK = 1 << 20, CHUNKS = 250, ROUNDS = 4 };
 static char buffer[CHUNK];
+
+struct cost {
+  double produce, consume;
+};
 
 static void must(int ok) {
   if (!ok) {
@@ -34,15 +38,14 @@ static void receive_chunk(int fd) { must(recv(fd, buffer, CHUNK, MSG_WAITALL) ==
 static void play_client(const struct sockaddr_in *address) {
   int broker = socket(AF_INET, SOCK_STREAM, 0);
   must(connect(broker, (const struct sockaddr *)address, sizeof *address) == 0);
-  for (int i = 0; i < CHUNKS; i++) write_chunk(broker);
-  for (int i = 0; i < CHUNKS; i++) receive_chunk(broker);
+  for (int round = 0; round < 1 + ROUNDS; round++) {
+    for (int i = 0; i < CHUNKS; i++) write_chunk(broker);
+    for (int i = 0; i < CHUNKS; i++) receive_chunk(broker);
+  }
 }
 
-static void play_broker(int listener) {
-  int client = accept(listener, NULL, NULL);
-  int log = open(".", O_TMPFILE | O_RDWR, 0600);
-  must(client >= 0 && log >= 0);
-
+static struct cost play_round(int client, int log) {
+  must(ftruncate(log, 0) == 0 && lseek(log, 0, SEEK_SET) == 0);
   double start = cpu_seconds();
   for (int i = 0; i < CHUNKS; i++) {
     receive_chunk(client);
@@ -52,10 +55,25 @@ static void play_broker(int listener) {
   for (off_t offset = 0; offset < (off_t)CHUNK * CHUNKS;) {
     must(sendfile(client, log, &offset, CHUNK) > 0);
   }
-  double consumed = cpu_seconds();
+  return (struct cost){produced - start, cpu_seconds() - produced};
+}
 
-  double gigabytes = 1e-9 * CHUNK * CHUNKS;
-  printf("%f %f\n", (produced - start) / gigabytes, (consumed - produced) / gigabytes);
+static void play_broker(int listener) {
+  int client = accept(listener, NULL, NULL);
+  int log = open(".", O_TMPFILE | O_RDWR, 0600);
+  must(client >= 0 && log >= 0);
+
+  // The first round is not counted. It pays for pages that the machine has not used lately, and
+  // each later round takes over the pages of the one before.
+  play_round(client, log);
+  struct cost total = {0, 0};
+  for (int round = 0; round < ROUNDS; round++) {
+    struct cost cost = play_round(client, log);
+    total.produce += cost.produce;
+    total.consume += cost.consume;
+  }
+  double gigabytes = 1e-9 * CHUNK * CHUNKS * ROUNDS;
+  printf("%f %f\n", total.produce / gigabytes, total.consume / gigabytes);
 }
 
 int main(void) {

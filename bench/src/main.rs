@@ -3,6 +3,7 @@
 //! A workload drives a [`Cluster`] and returns samples of the metrics that it declares. It is never
 //! told which system it measures. This file decides what runs, how often, and what is kept.
 
+mod ballast;
 mod clients;
 mod cluster;
 mod figures;
@@ -51,20 +52,18 @@ fn main() -> Result<()> {
     let preamble = report::preamble(&site, systems, &scale)?;
 
     let mut bench = Bench { site, scale, figures: Figures::default() };
-    bench.measure_floor()?;
     for (table, brokers) in [(Table::OneBroker, 1), (Table::ThreeBrokers, 3)] {
         for &system in systems {
             bench.measure(system, table, brokers).with_context(|| format!("{system}, {table}"))?;
         }
     }
+    bench.measure_floor()?;
     println!("{preamble}\n\n{}", report::tables(&bench.figures));
     Ok(())
 }
 
 impl Bench {
     fn measure_floor(&mut self) -> Result<()> {
-        // The first run pays for memory that the machine has not touched before.
-        floor::run(&self.site)?;
         for _ in 0..self.scale.runs {
             self.keep(Table::OneBroker, Subject::Floor, floor::run(&self.site)?);
         }

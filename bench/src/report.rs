@@ -86,8 +86,10 @@ fn figure(row: &Row, subject: Subject) -> String {
 }
 
 fn ratio(row: &Row, subject: Subject, base: Subject) -> String {
-    match row.summary(subject).zip(row.summary(base)) {
-        Some((subject, base)) => format!("{:.2}", subject.median / base.median),
+    let both = row.summary(subject).zip(row.summary(base));
+    match both.map(|(subject, base)| subject.median / base.median) {
+        Some(ratio @ ..0.1) => format!("{ratio:.3}"),
+        Some(ratio) => format!("{ratio:.2}"),
         None => NOT_MEASURED.to_owned(),
     }
 }

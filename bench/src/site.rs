@@ -1,6 +1,5 @@
 //! Where the programs under test are, and where they may write.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -25,13 +24,6 @@ impl Site {
 
     pub(crate) fn floor(&self) -> Command {
         self.command("target/release/floor")
-    }
-
-    /// Fills that much of the page cache, and frees it. In a virtual machine, the first use of a page
-    /// can cost several times as much as the next, and would be charged to whichever broker drew it.
-    pub(crate) fn prime_page_cache(&self, bytes: usize) -> io::Result<()> {
-        let (mut file, chunk) = (tempfile::tempfile_in(&self.scratch)?, vec![0; 1 << 20]);
-        (0..bytes.div_ceil(chunk.len())).try_for_each(|_| file.write_all(&chunk))
     }
 
     /// The program dies with the benchmark, however that ends: Ctrl-C alone would leave a stopped

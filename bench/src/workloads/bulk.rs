@@ -5,6 +5,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::{GB, MB, PARTITIONS};
+use crate::ballast::Ballast;
 use crate::clients::{Reader, Writer};
 use crate::cluster::Cluster;
 use crate::figures::{Metric, Sample, Target};
@@ -20,6 +21,8 @@ const CONSUME_RATE: Metric = Metric::new("Consume, throughput (MB/s)", 0);
 const SETTINGS: &[(&str, &str)] = &[("batch.size", "1000000"), ("linger.ms", "20")];
 /// One read costs a broker only a few of the 10 ms ticks in which its CPU is counted.
 const READS: usize = 3;
+/// How many records' worth of ballast is released at a time.
+const BALLAST_STEP: usize = 1 << 14;
 
 struct Cost {
     cpu_per_gb: f64,
@@ -44,8 +47,17 @@ fn produce(cluster: &Cluster, records: &Records) -> Result<Cost> {
     // A first record to each partition opens the connections.
     let first = records.partitions.len();
     writer.write(0..first)?;
-    cluster.site().prime_page_cache(cluster.size() * records.count * RECORD_BYTES)?;
-    cost(cluster, records.count - first, || writer.write(first..records.count))
+    let stored_bytes = cluster.size() * RECORD_BYTES;
+    let mut ballast = Ballast::new(cluster.site(), records.count * stored_bytes)?;
+    cost(cluster, records.count - first, || {
+        for (sent, number) in (first..records.count).enumerate() {
+            if sent % BALLAST_STEP == 0 {
+                ballast.release(BALLAST_STEP * stored_bytes)?;
+            }
+            writer.send(number)?;
+        }
+        writer.flush()
+    })
 }
 
 fn consume(cluster: &Cluster, records: &Records) -> Result<Cost> {
