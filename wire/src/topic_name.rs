@@ -1,7 +1,7 @@
 //! Kafka's rules for topic names.
 
 /// Leaves room for `-` and five digits in a file name of 255 bytes.
-const MAX_LENGTH: usize = 249;
+pub const MAX_LENGTH: usize = 249;
 
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]
 pub enum InvalidTopicName {
@@ -32,10 +32,9 @@ pub fn validate(name: &str) -> Result<(), InvalidTopicName> {
     }
 }
 
-/// Whether two names differ at most in `.` and `_`, which metric names cannot tell apart.
-pub fn collide(a: &str, b: &str) -> bool {
-    let unified = |byte| if byte == b'.' { b'_' } else { byte };
-    a.len() == b.len() && a.bytes().map(unified).eq(b.bytes().map(unified))
+/// The form in which two names must differ: metric names cannot tell `.` from `_`.
+pub fn collision_key(name: &str) -> String {
+    name.replace('.', "_")
 }
 
 /// Whether brokers keep their own state in the topic, so that clients may not write to it.

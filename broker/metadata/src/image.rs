@@ -5,6 +5,7 @@ use std::sync::Arc;
 use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, Vector};
 use klamm_config::{Layers, Overrides};
+use klamm_wire::topic_name::collision_key;
 use klamm_wire::{BrokerEpoch, ClusterId, NodeId, PartitionId, ProducerId, TopicId};
 
 use crate::{Batch, Node, Partition, ProtocolLevel, Record, StaleBatch};
@@ -44,6 +45,7 @@ pub struct Image {
     nodes: OrdMap<NodeId, Arc<Node>>,
     topics: OrdMap<TopicId, Arc<Topic>>,
     names: OrdMap<Arc<str>, TopicId>,
+    collision_keys: OrdMap<String, TopicId>,
 }
 
 impl Image {
@@ -84,6 +86,11 @@ impl Image {
 
     pub fn topic_named(&self, name: &str) -> Option<&Topic> {
         self.topic(*self.names.get(name)?)
+    }
+
+    /// The topic whose name differs from `name` at most in `.` and `_`.
+    pub(crate) fn topic_colliding_with(&self, name: &str) -> Option<&Topic> {
+        self.topic(*self.collision_keys.get(&collision_key(name))?)
     }
 
     /// In the order of their names.
@@ -165,12 +172,14 @@ impl Image {
                     self.topic(id).map(|topic| topic.partitions.clone()).unwrap_or_default();
                 let topic = Topic { id, name: name.into(), config: config.into(), partitions };
                 self.names.insert(topic.name.clone(), id);
+                self.collision_keys.insert(collision_key(&topic.name), id);
                 self.topics.insert(id, topic.into());
             }
             Record::TopicDeleted(id) => {
                 let topic =
                     self.topics.remove(&id).expect("a batch meets the image it was decided from");
                 self.names.remove(&topic.name);
+                self.collision_keys.remove(&collision_key(&topic.name));
             }
             Record::Partition(id, partition) => {
                 let topic = self

@@ -6,7 +6,7 @@ use klamm_config::{
 use klamm_wire::messages::*;
 use klamm_wire::{ApiError, ErrorCode};
 
-use super::topics::{distinct, existing};
+use super::items::{distinct, existing};
 use super::{Controller, Draft};
 use crate::{Cluster, Image, Record, Topic};
 

@@ -10,10 +10,13 @@
 //!
 //! If a commit fails, the host drops the controller and the responses.
 
+mod assignment;
 mod configs;
 mod draft;
 mod election;
+mod growth;
 mod isr;
+mod items;
 mod membership;
 mod placement;
 #[cfg(test)]
@@ -113,7 +116,7 @@ impl Controller {
                 Ok(Response::DeleteTopics(self.delete_topics(draft, &request)))
             }
             Request::CreatePartitions(request) => {
-                Ok(Response::CreatePartitions(topics::create_partitions(draft, &request)))
+                Ok(Response::CreatePartitions(growth::create_partitions(draft, &request)))
             }
             Request::AlterConfigs(request) => {
                 Ok(Response::AlterConfigs(self.alter_configs(draft, &request)))

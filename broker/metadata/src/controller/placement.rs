@@ -7,11 +7,14 @@
 
 use std::collections::BTreeMap;
 
-use klamm_wire::{NodeId, TopicId};
+use klamm_wire::{ApiError, ErrorCode, NodeId};
 
-use crate::Image;
+use crate::{Image, Partition, Topic};
 
-/// Compares by the count in the topic, then by the count in the cluster.
+/// Each partition's replicas, preferred leader first.
+pub(super) type Assignment = Vec<Vec<NodeId>>;
+
+/// Compares by the count in the topic being placed, then by the count in the cluster.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Load {
     topic: u32,
@@ -19,88 +22,119 @@ struct Load {
 }
 
 impl Load {
-    fn add(&mut self, in_topic: bool) {
-        self.topic += u32::from(in_topic);
+    fn add(&mut self) {
+        self.topic += 1;
         self.cluster += 1;
     }
 }
 
 #[derive(Default)]
-struct Broker<'a> {
+struct Broker {
     fenced: bool,
-    rack: Option<&'a str>,
+    rack: Option<String>,
     replicas: Load,
     leaders: Load,
     /// How many partitions it is second in line for, by their preferred leader.
     seconds: BTreeMap<NodeId, Load>,
 }
 
-/// The replicas of `count` more partitions of `topic`, preferred leader first.
-///
-/// The cluster must have `replication_factor` brokers or more.
-pub(super) fn place(
-    image: &Image,
-    topic: TopicId,
-    count: usize,
-    replication_factor: usize,
-) -> Vec<Vec<NodeId>> {
-    let mut brokers = current_load(image, topic);
-    // All leaders come first, so that followers can even out what the leaders leave uneven.
-    let mut partitions: Vec<_> = (0..count).map(|_| vec![add_leader(&mut brokers)]).collect();
-    for replicas in &mut partitions {
-        while replicas.len() < replication_factor {
-            replicas.push(add_follower(&mut brokers, replicas));
-        }
-        let leader = replicas[0];
-        let followers = &mut replicas[1..];
-        followers.sort_by_key(|node| {
-            (brokers[node].fenced, brokers[node].seconds.get(&leader).copied())
-        });
-        if let Some(second) = followers.first().and_then(|node| brokers.get_mut(node)) {
-            second.seconds.entry(leader).or_default().add(true);
-        }
-    }
-    partitions
+/// The brokers' loads. Counting them takes a pass over the cluster, so a request does it once.
+pub(super) struct Placement {
+    brokers: BTreeMap<NodeId, Broker>,
 }
 
-fn current_load(image: &Image, topic: TopicId) -> BTreeMap<NodeId, Broker<'_>> {
-    let mut brokers = BTreeMap::new();
-    for node in image.brokers() {
-        let rack = node.registration.rack.as_deref();
-        brokers.insert(node.id(), Broker { fenced: !node.is_active(), rack, ..Broker::default() });
+impl Placement {
+    pub(super) fn new(image: &Image) -> Self {
+        let brokers = image.brokers().map(|node| {
+            let rack = node.registration.rack.clone();
+            (node.id(), Broker { fenced: !node.is_active(), rack, ..Broker::default() })
+        });
+        let mut placement = Self { brokers: brokers.collect() };
+        for (_, partition) in image.partitions() {
+            placement.count(partition, |load| load.cluster += 1);
+        }
+        placement
     }
-    for (id, partition) in image.partitions() {
-        let in_topic = id.topic == topic;
+
+    /// Places `count` partitions of a new topic, or more of `topic`.
+    pub(super) fn place(
+        &mut self,
+        topic: Option<&Topic>,
+        count: usize,
+        replication_factor: usize,
+    ) -> Result<Assignment, ApiError> {
+        self.check_brokers(replication_factor)?;
+        for Broker { replicas, leaders, seconds, .. } in self.brokers.values_mut() {
+            seconds.values_mut().chain([replicas, leaders]).for_each(|load| load.topic = 0);
+        }
+        for partition in topic.into_iter().flat_map(|topic| &topic.partitions) {
+            self.count(partition, |load| load.topic += 1);
+        }
+
+        // All leaders come first, so that followers can even out what the leaders leave uneven.
+        let mut partitions: Assignment = (0..count).map(|_| vec![self.add_leader()]).collect();
+        for replicas in &mut partitions {
+            while replicas.len() < replication_factor {
+                replicas.push(self.add_follower(replicas));
+            }
+            let (leader, followers) = (replicas[0], &mut replicas[1..]);
+            followers.sort_by_key(|node| {
+                let broker = &self.brokers[node];
+                (broker.fenced, broker.seconds.get(&leader).copied())
+            });
+            if let Some(second) = followers.first().and_then(|node| self.brokers.get_mut(node)) {
+                second.seconds.entry(leader).or_default().add();
+            }
+        }
+        Ok(partitions)
+    }
+
+    fn check_brokers(&self, replication_factor: usize) -> Result<(), ApiError> {
+        let brokers = self.brokers.len();
+        let problem = if brokers < replication_factor {
+            format!(
+                "A replication factor of {replication_factor} needs as many brokers; the cluster has {brokers}."
+            )
+        } else if self.brokers.values().all(|broker| broker.fenced) {
+            "Every broker is fenced.".to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(ApiError::new(ErrorCode::INVALID_REPLICATION_FACTOR, problem))
+    }
+
+    fn count(&mut self, partition: &Partition, add: fn(&mut Load)) {
         for (position, node) in partition.nodes().enumerate() {
-            let Some(broker) = brokers.get_mut(&node) else { continue };
-            broker.replicas.add(in_topic);
+            let Some(broker) = self.brokers.get_mut(&node) else { continue };
+            add(&mut broker.replicas);
             match position {
-                0 => broker.leaders.add(in_topic),
-                1 => broker.seconds.entry(partition.replicas[0].node).or_default().add(in_topic),
+                0 => add(&mut broker.leaders),
+                1 => add(broker.seconds.entry(partition.replicas[0].node).or_default()),
                 _ => {}
             }
         }
     }
-    brokers
-}
 
-fn add_leader(brokers: &mut BTreeMap<NodeId, Broker>) -> NodeId {
-    let (&node, broker) = (brokers.iter_mut())
-        .min_by_key(|(_, broker)| (broker.fenced, broker.leaders, broker.replicas))
-        .expect("the cluster has a broker");
-    broker.leaders.add(true);
-    broker.replicas.add(true);
-    node
-}
+    fn add_leader(&mut self) -> NodeId {
+        let (&node, broker) = (self.brokers.iter_mut())
+            .min_by_key(|(_, broker)| (broker.fenced, broker.leaders, broker.replicas))
+            .expect("the cluster has a broker");
+        broker.leaders.add();
+        broker.replicas.add();
+        node
+    }
 
-fn add_follower(brokers: &mut BTreeMap<NodeId, Broker>, chosen: &[NodeId]) -> NodeId {
-    let racks: Vec<_> = chosen.iter().filter_map(|node| brokers[node].rack).collect();
-    let (&node, broker) = (brokers.iter_mut().filter(|(node, _)| !chosen.contains(node)))
-        .min_by_key(|(_, broker)| {
-            let in_rack = racks.iter().filter(|&&rack| Some(rack) == broker.rack).count();
-            (broker.fenced, in_rack, broker.replicas, broker.seconds.get(&chosen[0]).copied())
-        })
-        .expect("the cluster has as many brokers as a partition has replicas");
-    broker.replicas.add(true);
-    node
+    fn add_follower(&mut self, chosen: &[NodeId]) -> NodeId {
+        let racks: Vec<_> =
+            chosen.iter().filter_map(|node| self.brokers[node].rack.clone()).collect();
+        let (&node, broker) = (self.brokers.iter_mut().filter(|(node, _)| !chosen.contains(node)))
+            .min_by_key(|(_, broker)| {
+                let in_rack =
+                    racks.iter().filter(|&rack| Some(rack) == broker.rack.as_ref()).count();
+                (broker.fenced, in_rack, broker.replicas, broker.seconds.get(&chosen[0]).copied())
+            })
+            .expect("the cluster has as many brokers as a partition has replicas");
+        broker.replicas.add();
+        node
+    }
 }

@@ -1,21 +1,15 @@
-//! Creating, growing and deleting topics. Each topic in a request succeeds or fails by itself.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! Creating and deleting topics. Each topic in a request succeeds or fails by itself.
 
 use klamm_config::{Layers, Overrides, check_topic_setting, topic_keys};
 use klamm_wire::messages::*;
 use klamm_wire::topic_name::{self, InvalidTopicName};
-use klamm_wire::{ApiError, ErrorCode, NodeId, PartitionId, TopicId};
+use klamm_wire::{ApiError, ErrorCode, PartitionId, TopicId};
 
-use super::placement::place;
+use super::assignment::{add_partitions, check_total, manual_assignment};
+use super::items::{distinct, existing};
+use super::placement::{Assignment, Placement};
 use super::{Controller, Draft};
-use crate::{Image, Partition, Record, Replica, Topic};
-
-/// The most partitions that one request may create, as in Kafka.
-const MAX_NEW_PARTITIONS: usize = 10_000;
-
-/// Each partition's replicas, preferred leader first.
-type Assignment = Vec<Vec<NodeId>>;
+use crate::{Image, Record, Topic};
 
 impl Controller {
     pub(super) fn create_topics(
@@ -24,12 +18,14 @@ impl Controller {
         request: &CreateTopicsRequest,
     ) -> CreateTopicsResponse {
         let total = request.topics.iter().map(|topic| self.partitions_asked_for(topic)).sum();
-        let within_limit = check_total(total);
+        let (within_limit, mut placement) = (check_total(total), Placement::new(draft));
         let topics =
             distinct(&request.topics, |topic| topic.name.clone()).map(|(topic, distinct)| {
                 distinct
                     .and(within_limit.clone())
-                    .and_then(|()| self.create_topic(draft, topic, request.validate_only))
+                    .and_then(|()| {
+                        self.create_topic(draft, &mut placement, topic, request.validate_only)
+                    })
                     .unwrap_or_else(|error| CreatedTopic {
                         name: topic.name.clone(),
                         error_code: error.code,
@@ -51,6 +47,7 @@ impl Controller {
     fn create_topic(
         &mut self,
         draft: &mut Draft,
+        placement: &mut Placement,
         request: &NewTopic,
         validate_only: bool,
     ) -> Result<CreatedTopic, ApiError> {
@@ -58,7 +55,7 @@ impl Controller {
         let config = new_config(&request.configs)?;
         let id = TopicId::random(&mut self.rng);
         let assignment = match request.assignments[..] {
-            [] => self.automatic_assignment(draft, id, request)?,
+            [] => self.automatic_assignment(placement, request)?,
             _ => manual_assignment(draft, request)?,
         };
 
@@ -87,8 +84,7 @@ impl Controller {
 
     fn automatic_assignment(
         &self,
-        image: &Image,
-        id: TopicId,
+        placement: &mut Placement,
         request: &NewTopic,
     ) -> Result<Assignment, ApiError> {
         let positive = |given: i32, default: i32, code, what: &str| match given {
@@ -111,7 +107,7 @@ impl Controller {
             ErrorCode::INVALID_PARTITIONS,
             "number of partitions",
         )?;
-        checked_placement(image, id, count, replication_factor)
+        placement.place(None, count, replication_factor)
     }
 
     pub(super) fn delete_topics(
@@ -168,96 +164,6 @@ impl Controller {
     }
 }
 
-pub(super) fn create_partitions(
-    draft: &mut Draft,
-    request: &CreatePartitionsRequest,
-) -> CreatePartitionsResponse {
-    let mut total = 0;
-    let results = distinct(&request.topics, |topic| topic.name.clone()).map(|(topic, distinct)| {
-        let name = topic.name.clone();
-        match distinct.and_then(|()| growth(draft, topic, &mut total)) {
-            Ok((first, assignment)) => {
-                if !request.validate_only {
-                    add_partitions(draft, first, assignment);
-                }
-                GrownTopic { name, ..Default::default() }
-            }
-            Err(error) => {
-                GrownTopic { name, error_code: error.code, error_message: error.wire_message() }
-            }
-        }
-    });
-    CreatePartitionsResponse { throttle_time_ms: 0, results: results.collect() }
-}
-
-/// The first new partition, and the replicas of each. `total` counts those of the whole request.
-fn growth(
-    image: &Image,
-    request: &TopicToGrow,
-    total: &mut usize,
-) -> Result<(PartitionId, Assignment), ApiError> {
-    let topic = existing(image, &request.name)?;
-    let present = topic.partitions.len() as i32;
-    if request.count <= present {
-        let message = format!(
-            "The topic has {present} partitions; {} would not be an increase.",
-            request.count
-        );
-        return Err(ApiError::new(ErrorCode::INVALID_PARTITIONS, message));
-    }
-    let (count, replication_factor) =
-        ((request.count - present) as usize, topic.partitions[0].replicas.len());
-    check_total(*total + count)?;
-    *total += count;
-    let assignment = match &request.assignments {
-        None => checked_placement(image, topic.id, count, replication_factor)?,
-        Some(given) if given.len() != count => {
-            return Err(invalid_assignment(format!(
-                "{count} partitions are added, but {} are assigned.",
-                given.len()
-            )));
-        }
-        Some(given) => {
-            given.iter().try_for_each(|partition| {
-                check_replicas(image, &partition.broker_ids, replication_factor)
-            })?;
-            given.iter().map(|partition| partition.broker_ids.clone()).collect()
-        }
-    };
-    Ok((PartitionId { topic: topic.id, index: present }, assignment))
-}
-
-/// Each item once, with an error if the request has it more than once.
-pub(super) fn distinct<T, K: Ord>(
-    items: &[T],
-    key: impl Fn(&T) -> K,
-) -> impl Iterator<Item = (&T, Result<(), ApiError>)> {
-    let mut counts = BTreeMap::new();
-    for item in items {
-        *counts.entry(key(item)).or_insert(0) += 1;
-    }
-    items.iter().filter_map(move |item| match counts.remove(&key(item))? {
-        1 => Some((item, Ok(()))),
-        _ => Some((
-            item,
-            Err(ApiError::new(
-                ErrorCode::INVALID_REQUEST,
-                "The request names this more than once.",
-            )),
-        )),
-    })
-}
-
-pub(super) fn existing<'a>(image: &'a Image, name: &str) -> Result<&'a Topic, ApiError> {
-    let unknown = || {
-        ApiError::new(
-            ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
-            format!("Topic '{name}' does not exist."),
-        )
-    };
-    image.topic_named(name).ok_or_else(unknown)
-}
-
 fn check_new_name(image: &Image, name: &str) -> Result<(), ApiError> {
     topic_name::validate(name).map_err(|error| match error {
         InvalidTopicName::Reserved => ApiError::new(ErrorCode::INVALID_REQUEST, error),
@@ -269,7 +175,7 @@ fn check_new_name(image: &Image, name: &str) -> Result<(), ApiError> {
             format!("Topic '{name}' already exists."),
         ));
     }
-    match image.topics().find(|topic| topic_name::collide(&topic.name, name)) {
+    match image.topic_colliding_with(name) {
         Some(other) => {
             let message = format!(
                 "Topic '{name}' collides with '{}': metrics cannot tell '.' from '_'.",
@@ -291,91 +197,4 @@ fn new_config(settings: &[NewTopicConfig]) -> Result<Overrides, ApiError> {
         ))
     });
     checked.collect()
-}
-
-fn check_total(new_partitions: usize) -> Result<(), ApiError> {
-    if new_partitions > MAX_NEW_PARTITIONS {
-        let message = format!("One request can create at most {MAX_NEW_PARTITIONS} partitions.");
-        return Err(ApiError::new(ErrorCode::POLICY_VIOLATION, message));
-    }
-    Ok(())
-}
-
-fn checked_placement(
-    image: &Image,
-    topic: TopicId,
-    count: usize,
-    replication_factor: usize,
-) -> Result<Assignment, ApiError> {
-    let brokers = image.brokers().count();
-    let problem = if brokers < replication_factor {
-        format!(
-            "A replication factor of {replication_factor} needs as many brokers; the cluster has {brokers}."
-        )
-    } else if !image.brokers().any(crate::Node::is_active) {
-        "Every broker is fenced.".to_owned()
-    } else {
-        return Ok(place(image, topic, count, replication_factor));
-    };
-    Err(ApiError::new(ErrorCode::INVALID_REPLICATION_FACTOR, problem))
-}
-
-fn manual_assignment(image: &Image, request: &NewTopic) -> Result<Assignment, ApiError> {
-    if (request.num_partitions, request.replication_factor) != (-1, -1) {
-        let message =
-            "With an assignment, the number of partitions and the replication factor must be -1.";
-        return Err(ApiError::new(ErrorCode::INVALID_REQUEST, message));
-    }
-    let mut partitions: Vec<_> = request.assignments.iter().collect();
-    partitions.sort_by_key(|partition| partition.partition_index);
-    for (index, partition) in (0..).zip(&partitions) {
-        if partition.partition_index != index {
-            return Err(invalid_assignment(
-                "Partitions must be numbered from 0 up, each once.".to_owned(),
-            ));
-        }
-        check_replicas(image, &partition.broker_ids, partitions[0].broker_ids.len())?;
-    }
-    Ok(partitions.into_iter().map(|partition| partition.broker_ids.clone()).collect())
-}
-
-fn check_replicas(
-    image: &Image,
-    replicas: &[NodeId],
-    replication_factor: usize,
-) -> Result<(), ApiError> {
-    let problem = if let Some(node) =
-        replicas.iter().find(|&&node| image.brokers().all(|broker| broker.id() != node))
-    {
-        format!("No broker has the id {node}.")
-    } else if BTreeSet::from_iter(replicas).len() != replicas.len() {
-        "A partition is assigned to one broker twice.".to_owned()
-    } else if replicas.len() != replication_factor {
-        format!(
-            "A partition is given {} replicas, but the others have {replication_factor}.",
-            replicas.len()
-        )
-    } else if !replicas.iter().any(|&node| image.is_active(node)) {
-        "A partition needs a replica on a broker that is not fenced.".to_owned()
-    } else {
-        return Ok(());
-    };
-    Err(invalid_assignment(problem))
-}
-
-fn invalid_assignment(message: String) -> ApiError {
-    ApiError::new(ErrorCode::INVALID_REPLICA_ASSIGNMENT, message)
-}
-
-fn add_partitions(draft: &mut Draft, first: PartitionId, assignment: Assignment) {
-    for (index, nodes) in (first.index..).zip(assignment) {
-        let registered = nodes.iter().filter_map(|&node| draft.node(node));
-        let replicas = registered
-            .map(|node| Replica { node: node.id(), directory: node.registration.directory })
-            .collect();
-        let isr: Vec<_> = nodes.into_iter().filter(|&node| draft.is_active(node)).collect();
-        let partition =
-            Partition { replicas, leader: isr.first().copied(), isr, ..Partition::default() };
-        draft.push(Record::Partition(PartitionId { index, ..first }, partition));
-    }
 }

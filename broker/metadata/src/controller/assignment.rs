@@ -1,0 +1,81 @@
+//! New partitions: how many there may be, which replicas they may be given, and their first state.
+
+use std::collections::BTreeSet;
+
+use klamm_wire::messages::NewTopic;
+use klamm_wire::{ApiError, ErrorCode, NodeId, PartitionId};
+
+use super::Draft;
+use super::placement::Assignment;
+use crate::{Image, Partition, Record, Replica};
+
+/// The most partitions that one request may create, as in Kafka.
+const MAX_NEW_PARTITIONS: usize = 10_000;
+
+pub(super) fn check_total(new_partitions: usize) -> Result<(), ApiError> {
+    if new_partitions > MAX_NEW_PARTITIONS {
+        let message = format!("One request can create at most {MAX_NEW_PARTITIONS} partitions.");
+        return Err(ApiError::new(ErrorCode::POLICY_VIOLATION, message));
+    }
+    Ok(())
+}
+
+pub(super) fn manual_assignment(image: &Image, request: &NewTopic) -> Result<Assignment, ApiError> {
+    if (request.num_partitions, request.replication_factor) != (-1, -1) {
+        let message =
+            "With an assignment, the number of partitions and the replication factor must be -1.";
+        return Err(ApiError::new(ErrorCode::INVALID_REQUEST, message));
+    }
+    let mut partitions: Vec<_> = request.assignments.iter().collect();
+    partitions.sort_by_key(|partition| partition.partition_index);
+    for (index, partition) in (0..).zip(&partitions) {
+        if partition.partition_index != index {
+            return Err(invalid_assignment(
+                "Partitions must be numbered from 0 up, each once.".to_owned(),
+            ));
+        }
+        check_replicas(image, &partition.broker_ids, partitions[0].broker_ids.len())?;
+    }
+    Ok(partitions.into_iter().map(|partition| partition.broker_ids.clone()).collect())
+}
+
+pub(super) fn check_replicas(
+    image: &Image,
+    replicas: &[NodeId],
+    replication_factor: usize,
+) -> Result<(), ApiError> {
+    let problem = if let Some(node) =
+        replicas.iter().find(|&&node| image.brokers().all(|broker| broker.id() != node))
+    {
+        format!("No broker has the id {node}.")
+    } else if BTreeSet::from_iter(replicas).len() != replicas.len() {
+        "A partition is assigned to one broker twice.".to_owned()
+    } else if replicas.len() != replication_factor {
+        format!(
+            "A partition is given {} replicas, but the others have {replication_factor}.",
+            replicas.len()
+        )
+    } else if !replicas.iter().any(|&node| image.is_active(node)) {
+        "A partition needs a replica on a broker that is not fenced.".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(invalid_assignment(problem))
+}
+
+pub(super) fn invalid_assignment(message: String) -> ApiError {
+    ApiError::new(ErrorCode::INVALID_REPLICA_ASSIGNMENT, message)
+}
+
+pub(super) fn add_partitions(draft: &mut Draft, first: PartitionId, assignment: Assignment) {
+    for (index, nodes) in (first.index..).zip(assignment) {
+        let registered = nodes.iter().filter_map(|&node| draft.node(node));
+        let replicas = registered
+            .map(|node| Replica { node: node.id(), directory: node.registration.directory })
+            .collect();
+        let isr: Vec<_> = nodes.into_iter().filter(|&node| draft.is_active(node)).collect();
+        let partition =
+            Partition { replicas, leader: isr.first().copied(), isr, ..Partition::default() };
+        draft.push(Record::Partition(PartitionId { index, ..first }, partition));
+    }
+}
