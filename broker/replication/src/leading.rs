@@ -1,12 +1,14 @@
 //! What a leader does for producers, consumers and followers.
 
 use std::cmp::Ordering;
+use std::io;
 use std::time::Instant;
 
 use klamm_log::{AppendError, EpochEnd, Read, SequenceError, Stored};
 use klamm_metadata::Image;
 use klamm_wire::batch::Validated;
 use klamm_wire::{ApiError, BrokerEpoch, ErrorCode, LeaderEpoch, NodeId, Offset, Timestamp};
+use tracing::error;
 
 use crate::Replica;
 use crate::isr::Isr;
@@ -175,5 +177,9 @@ fn refusal(error: AppendError) -> ApiError {
         AppendError::Batch(error) => error.code(),
         AppendError::Io(_) => ErrorCode::KAFKA_STORAGE_ERROR,
     };
+    // A disk that is nearly full says so itself, once.
+    if matches!(&error, AppendError::Io(error) if error.kind() != io::ErrorKind::StorageFull) {
+        error!("cannot append: {error}");
+    }
     ApiError::new(code, error)
 }

@@ -9,6 +9,7 @@
 //! have been brought in line with it.
 
 mod api;
+mod descriptors;
 mod error;
 mod health;
 mod membership;

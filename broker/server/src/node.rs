@@ -8,13 +8,13 @@ use klamm_config::{Layers, NodeConfig, Overrides};
 use klamm_log::{OsDisk, Recovered, Store};
 use klamm_quorum::{DataDirectory, Quorum};
 use klamm_wire::BrokerEpoch;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
 use crate::api::Broker;
+use crate::descriptors::Descriptors;
 use crate::membership::{self, Heartbeats};
 use crate::network::{self, Bound};
 use crate::replicas::{Replicas, Suspect, View, Views};
@@ -32,8 +32,9 @@ const REDIRECT_TIME: Duration = Duration::from_millis(100);
 pub async fn run(config: NodeConfig, stop: impl Future<Output = ()>) -> Result<(), NodeError> {
     let directory =
         Arc::new(DataDirectory::open(&config.data_dir, config.node_id, config.quorum.cluster_id)?);
-    let bound = Bound::all(&config).await?;
-    let disk = OsDisk::new(log_file_allowance());
+    let descriptors = Descriptors::claim();
+    let bound = Bound::all(&config, descriptors.connections).await?;
+    let disk = OsDisk::new(descriptors.log_files);
     let node = Node {
         quorum: Quorum::start(&config, directory.clone(), bound.controller).await?,
         store: Store::new(Arc::new(disk.clone()), directory.path()).into(),
@@ -191,12 +192,4 @@ impl Node {
 
 async fn wait_for(mut views: Views, condition: impl Fn(&View) -> bool) -> Arc<View> {
     views.wait_for(|view| condition(view)).await.expect("the node holds the sender").clone()
-}
-
-/// Raises the limit on open files as far as it goes, and gives half of it to logs.
-fn log_file_allowance() -> usize {
-    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    // macOS refuses its own unlimited maximum, and the present limit then stands.
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-    getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize) / 2
 }

@@ -20,6 +20,9 @@ const XERIAL_BLOCK_BYTES: usize = 32 << 10;
 /// No snappy element yields more than 64 bytes, and those take at least three.
 const MAX_SNAPPY_RATIO: usize = 22;
 
+const LZ4_MAGIC: &[u8] = &[0x04, 0x22, 0x4d, 0x18];
+const LZ4_INDEPENDENT_BLOCKS: u8 = 1 << 5;
+
 thread_local! {
     static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
     static ZSTD: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
@@ -38,10 +41,11 @@ pub enum Compression {
 impl Compression {
     pub const ALL: [Self; 5] = [Self::None, Self::Gzip, Self::Snappy, Self::Lz4, Self::Zstd];
 
-    /// Lends `read` the decompressed form of `input`.
+    /// Lends `read` the decompressed form of `input`, if that has at most `limit` bytes.
     pub(super) fn with_decompressed<T>(
         self,
         input: &[u8],
+        limit: usize,
         read: impl FnOnce(&[u8]) -> T,
     ) -> Result<T, BatchError> {
         let decompress = match self {
@@ -53,8 +57,8 @@ impl Compression {
         };
         let mut output = SCRATCH.take();
         output.clear();
-        decompress(input, &mut output).map_err(|error| match error.kind() {
-            io::ErrorKind::FileTooLarge => BatchError::DecompressedTooLarge,
+        decompress(input, &mut output, limit).map_err(|error| match error.kind() {
+            io::ErrorKind::FileTooLarge => BatchError::DecompressedTooLarge(limit),
             _ => BatchError::Decompression(error.to_string()),
         })?;
         let result = read(&output);
@@ -76,56 +80,57 @@ impl Compression {
     }
 }
 
-fn read_bounded(decoder: impl Read, output: &mut Vec<u8>) -> io::Result<()> {
-    decoder.take(MAX_DECOMPRESSED_BYTES as u64 + 1).read_to_end(output)?;
-    check_size(output.len())
+fn read_bounded(decoder: impl Read, output: &mut Vec<u8>, limit: usize) -> io::Result<()> {
+    decoder.take(limit as u64 + 1).read_to_end(output)?;
+    check_size(output.len(), limit)
 }
 
-fn check_size(decompressed: usize) -> io::Result<()> {
-    if decompressed > MAX_DECOMPRESSED_BYTES {
-        Err(io::ErrorKind::FileTooLarge.into())
-    } else {
-        Ok(())
+fn check_size(decompressed: usize, limit: usize) -> io::Result<()> {
+    if decompressed > limit { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(()) }
+}
+
+fn gunzip(input: &[u8], output: &mut Vec<u8>, limit: usize) -> io::Result<()> {
+    read_bounded(flate2::bufread::MultiGzDecoder::new(input), output, limit)
+}
+
+fn unlz4(input: &[u8], output: &mut Vec<u8>, limit: usize) -> io::Result<()> {
+    // The library reads more than Java's consumer does, which would then be stuck at this batch.
+    let flags = input.strip_prefix(LZ4_MAGIC).and_then(<[u8]>::first);
+    if flags.is_none_or(|flags| flags & LZ4_INDEPENDENT_BLOCKS == 0) {
+        return Err(io::Error::other("lz4 must be a standard frame of independent blocks"));
     }
+    read_bounded(FrameDecoder::new(input), output, limit)
 }
 
-fn gunzip(input: &[u8], output: &mut Vec<u8>) -> io::Result<()> {
-    read_bounded(flate2::bufread::MultiGzDecoder::new(input), output)
-}
-
-fn unlz4(input: &[u8], output: &mut Vec<u8>) -> io::Result<()> {
-    read_bounded(FrameDecoder::new(input), output)
-}
-
-fn unzstd(input: &[u8], output: &mut Vec<u8>) -> io::Result<()> {
+fn unzstd(input: &[u8], output: &mut Vec<u8>, limit: usize) -> io::Result<()> {
     ZSTD.with_borrow_mut(|context| {
         // The previous batch may have failed in the middle of a frame.
         context.reset(ResetDirective::SessionOnly).map_err(|_| io::ErrorKind::Other)?;
-        read_bounded(zstd::Decoder::with_context(input, context), output)
+        read_bounded(zstd::Decoder::with_context(input, context), output, limit)
     })
 }
 
 /// Java sends framed blocks; librdkafka sends one bare block.
-fn unsnappy(input: &[u8], output: &mut Vec<u8>) -> io::Result<()> {
+fn unsnappy(input: &[u8], output: &mut Vec<u8>, limit: usize) -> io::Result<()> {
     let Some(mut rest) = input.strip_prefix(XERIAL_MAGIC) else {
-        return unsnappy_block(input, output);
+        return unsnappy_block(input, output, limit);
     };
     rest.read_exact(&mut [0; XERIAL_VERSIONS.len()])?;
     while !rest.is_empty() {
         let mut length = [0; 4];
         rest.read_exact(&mut length)?;
         let block = rest.split_off(..u32::from_be_bytes(length) as usize);
-        unsnappy_block(block.ok_or(io::ErrorKind::UnexpectedEof)?, output)?;
+        unsnappy_block(block.ok_or(io::ErrorKind::UnexpectedEof)?, output, limit)?;
     }
     Ok(())
 }
 
-fn unsnappy_block(block: &[u8], output: &mut Vec<u8>) -> io::Result<()> {
+fn unsnappy_block(block: &[u8], output: &mut Vec<u8>, limit: usize) -> io::Result<()> {
     let (start, claimed) = (output.len(), snap::raw::decompress_len(block)?);
     if claimed > block.len() * MAX_SNAPPY_RATIO {
         return Err(io::Error::other("a snappy block claims more than it can hold"));
     }
-    check_size(start + claimed)?;
+    check_size(start + claimed, limit)?;
     output.resize(start + claimed, 0);
     snap::raw::Decoder::new().decompress(block, &mut output[start..])?;
     Ok(())
@@ -148,7 +153,6 @@ fn snappy(input: &[u8]) -> io::Result<Vec<u8>> {
     Ok(output)
 }
 
-/// Java's decoder refuses blocks that depend on each other.
 fn lz4(input: &[u8]) -> io::Result<Vec<u8>> {
     let frame = FrameInfo::new().block_mode(BlockMode::Independent).block_size(BlockSize::Max64KB);
     let mut encoder = FrameEncoder::with_frame_info(frame, Vec::new());

@@ -39,8 +39,8 @@ pub enum BatchError {
     ZstdTooEarly,
     #[error("the batch cannot be decompressed: {0}")]
     Decompression(String),
-    #[error("the batch decompresses to more than {MAX_DECOMPRESSED_BYTES} bytes")]
-    DecompressedTooLarge,
+    #[error("the batch decompresses to more than {0} bytes")]
+    DecompressedTooLarge(usize),
     #[error("{0}")]
     Invalid(&'static str),
     #[error("record {index} is malformed or missing")]
@@ -65,7 +65,7 @@ impl BatchError {
             | Self::Invalid(_)
             | Self::MalformedRecord { .. }
             | Self::RecordOffset { .. } => ErrorCode::INVALID_RECORD,
-            Self::TooLarge { .. } | Self::DecompressedTooLarge => ErrorCode::MESSAGE_TOO_LARGE,
+            Self::TooLarge { .. } | Self::DecompressedTooLarge(_) => ErrorCode::MESSAGE_TOO_LARGE,
             Self::UnknownCompression(_) | Self::ZstdTooEarly => {
                 ErrorCode::UNSUPPORTED_COMPRESSION_TYPE
             }
@@ -121,9 +121,17 @@ impl<'a> Batch<'a> {
     /// as it claims.
     pub fn for_each_record(
         &self,
+        visit: impl FnMut(i32, Record) -> Result<(), BatchError>,
+    ) -> Result<(), BatchError> {
+        self.for_each_record_within(MAX_DECOMPRESSED_BYTES, visit)
+    }
+
+    fn for_each_record_within(
+        &self,
+        limit: usize,
         mut visit: impl FnMut(i32, Record) -> Result<(), BatchError>,
     ) -> Result<(), BatchError> {
-        self.header.compression()?.with_decompressed(self.body(), |mut records| {
+        self.header.compression()?.with_decompressed(self.body(), limit, |mut records| {
             for index in 0..self.header.record_count {
                 let record = Record::parse(&mut records, &self.header)
                     .ok_or(BatchError::MalformedRecord { index })?;

@@ -23,10 +23,10 @@ impl<'a> Record<'a> {
     pub(super) fn parse(input: &mut &'a [u8], batch: &Header) -> Option<Self> {
         let record = &mut sized(input)??;
         let _attributes = record.split_off_first()?;
-        let created = batch.base_timestamp.wrapping_add(varint(record)?);
-        let offset = batch.base_offset + varint(record)?;
+        let created = batch.base_timestamp.wrapping_add(varint::<64>(record)?);
+        let offset = batch.base_offset + varint::<32>(record)?;
         let (key, value) = (sized(record)?, sized(record)?);
-        let header_count = u32::try_from(varint(record)?).ok()?;
+        let header_count = u32::try_from(varint::<32>(record)?).ok()?;
         let encoded_headers = *record;
         for _ in 0..header_count {
             header(record)?;
@@ -51,21 +51,22 @@ fn header<'a>(input: &mut &'a [u8]) -> Option<RecordHeader<'a>> {
 /// Bytes after their length. The outer `None` is malformed input, the inner one is null.
 #[inline]
 fn sized<'a>(input: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
-    match usize::try_from(varint(input)?) {
+    match usize::try_from(varint::<32>(input)?) {
         Ok(length) => input.split_off(..length).map(Some),
         Err(_) => Some(None),
     }
 }
 
-/// A zigzag varint.
+/// A zigzag varint. Java's consumer fails on one that is longer than its type needs.
 #[inline]
-fn varint(input: &mut &[u8]) -> Option<i64> {
+fn varint<const BITS: u32>(input: &mut &[u8]) -> Option<i64> {
     let mut zigzag = 0u64;
-    for shift in (0..64).step_by(7) {
+    for shift in (0..BITS).step_by(7) {
         let byte = *input.split_off_first()?;
         zigzag |= u64::from(byte & 0x7f) << shift;
         if byte < 0x80 {
-            return Some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64));
+            let fits = zigzag.unbounded_shr(BITS) == 0;
+            return fits.then_some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64));
         }
     }
     None

@@ -10,6 +10,7 @@ use crate::{Offset, ProducerId, Timestamp};
 const NOW: Timestamp = Timestamp(1_700_000_000_000);
 const RULES: Rules = Rules {
     max_bytes: 1 << 20,
+    max_decompressed_bytes: 1 << 20,
     timestamp_type: TimestampType::CreateTime,
     max_before: Duration::MAX,
     max_after: Duration::from_secs(3600),
@@ -204,7 +205,7 @@ fn a_compression_bomb_is_refused() {
     let bomb = altered(&three_records(Compression::Zstd), |_, body| {
         *body = Compression::Zstd.compress(vec![0; 1 << 20]).repeat(1000);
     });
-    assert_eq!(stored(&bomb, &RULES), Err(BatchError::DecompressedTooLarge));
+    assert_eq!(stored(&bomb, &RULES), Err(BatchError::DecompressedTooLarge(1 << 20)));
 }
 
 #[test]
@@ -212,4 +213,31 @@ fn a_run_of_batches_ends_quietly_at_a_partial_one() {
     let run = three_records(Compression::None).repeat(3);
     let whole: Result<Vec<_>, _> = Batch::all(&run[..run.len() - 1]).collect();
     assert_eq!(whole.unwrap().len(), 2);
+}
+
+#[test]
+fn what_javas_consumer_cannot_read_is_refused() {
+    use std::io::Write;
+
+    use lz4_flex::frame::{BlockMode, FrameEncoder, FrameInfo};
+
+    let plain = three_records(Compression::None);
+    let linked_blocks = altered(&plain, |header, body| {
+        let mut encoder = FrameEncoder::with_frame_info(
+            FrameInfo::new().block_mode(BlockMode::Linked),
+            Vec::new(),
+        );
+        encoder.write_all(body).unwrap();
+        (header.attributes, *body) = (Compression::Lz4 as i16, encoder.finish().unwrap());
+    });
+    assert_eq!(refusal(&linked_blocks), ErrorCode::CORRUPT_MESSAGE);
+
+    let with_length_padded_by = |padding: &[u8]| {
+        altered(&plain, |_, body| *body = [&[body[0] | 0x80], padding, &body[1..]].concat())
+    };
+    assert!(stored(&with_length_padded_by(&[0x80, 0x80, 0x80, 0]), &RULES).is_ok());
+    assert_eq!(
+        refusal(&with_length_padded_by(&[0x80, 0x80, 0x80, 0x80, 0])),
+        ErrorCode::INVALID_RECORD
+    );
 }

@@ -9,6 +9,7 @@ use crate::{Offset, Timestamp};
 #[derive(Clone, Copy, Debug)]
 pub struct Rules {
     pub max_bytes: usize,
+    pub max_decompressed_bytes: usize,
     pub timestamp_type: TimestampType,
     /// How far a record's own timestamp may lie before and after the broker's clock.
     pub max_before: Duration,
@@ -97,7 +98,7 @@ fn check_records(
         TimestampType::LogAppendTime => (i64::MIN, i64::MAX),
     };
     let mut highest = NO_TIMESTAMP;
-    batch.for_each_record(|index, record| {
+    batch.for_each_record_within(rules.max_decompressed_bytes, |index, record| {
         if record.offset != Offset(index.into()) {
             return Err(BatchError::RecordOffset { index });
         }

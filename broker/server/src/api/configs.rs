@@ -1,5 +1,7 @@
 //! DescribeConfigs.
 
+use std::collections::BTreeSet;
+
 use klamm_config::{Key, Layers, Overrides, Source, node_keys, topic_keys};
 use klamm_metadata::Image;
 use klamm_wire::messages::*;
@@ -21,7 +23,13 @@ impl Caller {
         request: DescribeConfigsRequest,
     ) -> DescribeConfigsResponse {
         let image = &self.view().image;
-        let results = request.resources.iter().map(|resource| {
+        // An answer is a thousand times the size of its question, so each is given once.
+        let mut seen = BTreeSet::new();
+        let resources = request
+            .resources
+            .iter()
+            .filter(|resource| seen.insert((resource.resource_type, &resource.resource_name)));
+        let results = resources.map(|resource| {
             let mut result = DescribedResource {
                 resource_type: resource.resource_type,
                 resource_name: resource.resource_name.clone(),
@@ -79,7 +87,7 @@ impl Caller {
                 .filter(|key| cluster.contains_key(key.name))
                 .map(|key| of_node(NONE, key))
                 .collect()),
-            (resource_type::BROKER, id) if id.parse() == Ok(config.node_id.0) => {
+            (resource_type::BROKER, id) if id == config.node_id.to_string() => {
                 Ok(node_keys::all().map(|key| of_node(&config.given, key)).collect())
             }
             (resource_type::BROKER, id) => Err(ApiError::new(

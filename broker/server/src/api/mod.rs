@@ -6,7 +6,6 @@ mod configs;
 mod fetch;
 mod metadata;
 mod offsets;
-mod openings;
 mod produce;
 mod producer_ids;
 mod redirect;
@@ -25,7 +24,7 @@ use klamm_wire::{
 };
 
 use self::fetch::Sessions;
-use self::openings::Openings;
+use self::produce::Openings;
 pub(crate) use self::produce::PendingProduce;
 use self::producer_ids::ProducerIds;
 use crate::replicas::{Suspect, View, Views};
@@ -192,7 +191,8 @@ impl Exchange {
     }
 }
 
-/// A time from a request. A negative one counts as zero.
+/// How long a request may wait. A client that is gone could otherwise hold its place for weeks.
 fn millis(milliseconds: i32) -> Duration {
-    Duration::from_millis(milliseconds.max(0).unsigned_abs().into())
+    const LONGEST_WAIT: Duration = Duration::from_mins(5);
+    Duration::from_millis(milliseconds.max(0).unsigned_abs().into()).min(LONGEST_WAIT)
 }

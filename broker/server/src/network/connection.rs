@@ -84,12 +84,16 @@ impl Connection {
     async fn handle(&mut self, frame: Bytes) -> Result<(), Closed> {
         let (header, body) = RequestHeader::decode(frame).map_err(RequestError::from)?;
         if header.api() == Some(Api::Produce) {
-            self.producing.extend(self.caller.produce(&header, body)?);
+            self.producing.extend(self.caller.produce(&header, body).await?);
             return Ok(());
         }
         self.answer_produces().await?;
         // On the heap, so that an idle connection does not carry the state of the largest handler.
-        let reply = Box::pin(self.caller.answer(&header, body)).await?;
+        let reply = tokio::select! {
+            biased;
+            reply = Box::pin(self.caller.answer(&header, body)) => reply?,
+            () = hung_up(&self.stream), if header.api() == Some(Api::Fetch) => return Err(ReadError::Closed.into()),
+        };
         self.outbox.push(reply);
         Ok(self.outbox.send(&mut self.stream).await?)
     }
@@ -103,5 +107,12 @@ impl Connection {
             self.outbox.push(produce.into_reply(&self.caller));
         }
         self.outbox.send(&mut self.stream).await
+    }
+}
+
+/// Resolves when the peer has closed, unless it sent more before that.
+async fn hung_up(stream: &TcpStream) {
+    if matches!(stream.peek(&mut [0]).await, Ok(1..)) {
+        std::future::pending().await
     }
 }

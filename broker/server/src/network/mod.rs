@@ -11,6 +11,7 @@ use std::time::Duration;
 use klamm_config::NodeConfig;
 use klamm_wire::Address;
 use tokio::net::{TcpListener, TcpSocket, lookup_host};
+use tokio::sync::Semaphore;
 use tracing::warn;
 
 use crate::NodeError;
@@ -32,10 +33,13 @@ pub(crate) struct KafkaListener {
     pub(crate) name: String,
     pub(crate) advertised: Address,
     socket: TcpListener,
+    max_connections: usize,
 }
 
 impl Bound {
-    pub(crate) async fn all(config: &NodeConfig) -> Result<Self, NodeError> {
+    /// Each Kafka listener gets an equal share of `connections`, so that clients on one cannot crowd
+    /// out followers on another.
+    pub(crate) async fn all(config: &NodeConfig, connections: usize) -> Result<Self, NodeError> {
         let mut kafka = Vec::new();
         for listener in &config.listeners.kafka {
             let (port, socket) =
@@ -44,7 +48,13 @@ impl Bound {
             if advertised.port == 0 {
                 advertised.port = port;
             }
-            kafka.push(KafkaListener { name: listener.name.clone(), advertised, socket });
+            let max_connections = connections / config.listeners.kafka.len();
+            kafka.push(KafkaListener {
+                name: listener.name.clone(),
+                advertised,
+                socket,
+                max_connections,
+            });
         }
         let controller = listen(&config.listeners.controller.bind, TcpListener::into_std).await?;
         let metrics = match &config.metrics_listener {
@@ -91,12 +101,23 @@ fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 impl KafkaListener {
     pub(crate) async fn accept(self, broker: Arc<Broker>, views: Views) -> Result<(), NodeError> {
         let name: Arc<str> = self.name.into();
+        let (places, mut was_full) = (Arc::new(Semaphore::new(self.max_connections)), false);
         loop {
             match self.socket.accept().await {
                 Ok((stream, peer)) => {
+                    let place = places.clone().try_acquire_owned();
+                    if !std::mem::replace(&mut was_full, place.is_err()) && was_full {
+                        let limit = self.max_connections;
+                        warn!(
+                            listener = &*name,
+                            limit, "refusing connections; raise the limit on open files"
+                        );
+                    }
+                    let Ok(place) = place else { continue };
                     let caller = Caller::new(broker.clone(), name.clone(), views.clone());
                     broker.tasks.spawn(async move {
                         connection::serve(stream, peer, caller).await;
+                        drop(place);
                         Ok(())
                     });
                 }

@@ -10,7 +10,7 @@ use klamm_metadata::{Image, Topic};
 use klamm_replication::Replica;
 use klamm_wire::{Offset, PartitionId};
 use tokio::sync::{Notify, watch};
-use tracing::{info, warn};
+use tracing::{error, info, warn};
 
 use super::hosted::Services;
 use super::view::LocalTopic;
@@ -105,7 +105,7 @@ impl Reconciler {
             self.trash.notify_one();
         }
         for topic in changed.iter().filter_map(|&id| image.topic(id)) {
-            let local = self.local_topic(&image, topic, &mut unclaimed)?;
+            let local = self.local_topic(&image, topic, &mut unclaimed);
             if !local.replicas.is_empty() {
                 topics.insert(topic.id, local.into());
             }
@@ -113,27 +113,27 @@ impl Reconciler {
         Ok(View { image, topics })
     }
 
-    fn local_topic(
-        &self,
-        image: &Image,
-        topic: &Topic,
-        unclaimed: &mut Unclaimed,
-    ) -> io::Result<LocalTopic> {
+    fn local_topic(&self, image: &Image, topic: &Topic, unclaimed: &mut Unclaimed) -> LocalTopic {
         let Replicas { config: node, store, .. } = &self.replicas;
         let config = image.layers(topic, &node.given).resolve();
         let mut local = LocalTopic { config, replicas: BTreeMap::new(), reports: Vec::new() };
         for (id, _) in topic.partitions().filter(|(_, partition)| partition.is_on(node.node_id)) {
-            let hosted = match unclaimed.remove(&id) {
-                Some(hosted) => hosted,
-                None => self.host(store.create(&topic.name, id, config)?, Offset(0)),
+            // One log that cannot be made must not take the others down. The next change tries again.
+            let create = || match store.create(&topic.name, id, config) {
+                Ok(log) => Some(self.host(log, Offset(0))),
+                Err(error) => {
+                    error!(topic = %topic.name, partition = id.index, "cannot create a log: {error}");
+                    None
+                }
             };
+            let Some(hosted) = unclaimed.remove(&id).or_else(create) else { continue };
             local.reports.extend(hosted.update(|replica, now| {
                 replica.handle_metadata(image, config, now);
                 replica.report()
             }));
             local.replicas.insert(id.index, hosted);
         }
-        Ok(local)
+        local
     }
 
     fn host(&self, log: Log, high_watermark: Offset) -> Arc<Hosted> {

@@ -8,7 +8,7 @@ use klamm_config::TopicConfig;
 use klamm_log::Position;
 use klamm_metadata::control::LogReport;
 use klamm_metadata::{Image, Topic};
-use klamm_wire::{ErrorCode, PartitionId, Str, TopicId};
+use klamm_wire::{ErrorCode, PartitionId, Str, TopicId, topic_name};
 use tokio::sync::watch;
 
 use super::Hosted;
@@ -52,11 +52,14 @@ impl TopicRef {
         matches!(self, Self::Id(_)) == (version >= Self::FIRST_VERSION_WITH_IDS)
     }
 
-    /// A copy to keep. A name from a request would keep the whole receive buffer alive.
-    pub(crate) fn detached(&self) -> Self {
+    /// A copy to keep: a name from a request would keep the whole receive buffer alive. `None` for a
+    /// name longer than any topic's, so that what is kept stays small.
+    pub(crate) fn detached(&self) -> Option<Self> {
         match self {
-            Self::Name(name) => Self::Name(name.to_string().into()),
-            Self::Id(id) => Self::Id(*id),
+            Self::Name(name) => {
+                (name.len() <= topic_name::MAX_LENGTH).then(|| Self::Name(name.to_string().into()))
+            }
+            Self::Id(id) => Some(Self::Id(*id)),
         }
     }
 

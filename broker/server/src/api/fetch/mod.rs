@@ -15,6 +15,8 @@ use super::{Caller, millis};
 use crate::replicas::View;
 
 const FIRST_VERSION_WITH_STORAGE_ERROR: i16 = 6;
+/// Leaves room for everything else in a frame, whatever `fetch.max.bytes` says.
+const MAX_RECORD_BYTES: usize = 512 << 20;
 
 impl Caller {
     /// The response, and the records that it leaves in their files.
@@ -61,7 +63,9 @@ impl Caller {
         session: &mut Session,
         request: &FetchRequest,
     ) -> Vec<Outcome> {
-        let room = (request.max_bytes.max(0) as usize).min(self.broker.config.max_fetch_bytes);
+        let room = (request.max_bytes.max(0) as usize)
+            .min(self.broker.config.max_fetch_bytes)
+            .min(MAX_RECORD_BYTES);
         let mut limit = Limit { bytes: room, at_least_one_batch: true };
         let mut outcomes = Vec::new();
         for token in session.due() {

@@ -130,7 +130,7 @@ fn plan(
         last_fetched_epoch: slot.wanted.last_fetched_epoch,
     };
     let (served, position) = hosted
-        .update_and_subscribe(session.subscription(token), |replica, now| {
+        .update_and_subscribe(session.subscription(token, hosted), |replica, now| {
             (replica.handle_fetch(&query, &view.image, now), replica.position())
         });
     // A follower that is out of range needs to know where to start afresh.

@@ -5,12 +5,12 @@
 //! has changed, and those that had more to give. An idle partition costs a fetch nothing.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use klamm_wire::messages::{FetchPartition, FetchRequest};
 use klamm_wire::{ErrorCode, Offset};
 
-use crate::replicas::{Subscription, TopicRef, Watcher};
+use crate::replicas::{Hosted, Subscription, TopicRef, Watcher};
 
 /// A connection has one, unless a proxy has put several clients on it.
 const MAX_SESSIONS: usize = 4;
@@ -23,7 +23,8 @@ const SESSIONLESS_EPOCH: i32 = -1;
 #[derive(Default)]
 pub(in crate::api) struct Sessions(VecDeque<Session>);
 
-/// A fetch without a session gets one with the id 0, which is dropped afterwards.
+/// A fetch without a session gets one with the id 0, which is dropped afterwards. So does a fetch
+/// that names what cannot be kept.
 #[derive(Default)]
 pub(super) struct Session {
     pub(super) id: i32,
@@ -42,7 +43,8 @@ pub(super) struct Slot {
     /// The high watermark and the log start that the client was last told.
     pub(super) told: Option<(Option<Offset>, Option<Offset>)>,
     is_due: bool,
-    is_subscribed: bool,
+    /// A topic that is made again under its name has another replica, which needs its own subscription.
+    subscribed_to: Weak<Hosted>,
 }
 
 impl Sessions {
@@ -90,7 +92,11 @@ impl Sessions {
 impl Session {
     fn update(&mut self, request: &FetchRequest, version: i16) {
         for asked in &request.topics {
-            let topic = TopicRef::in_version(version, &asked.topic, asked.topic_id).detached();
+            let topic = TopicRef::in_version(version, &asked.topic, asked.topic_id);
+            let topic = topic.detached().unwrap_or_else(|| {
+                self.id = 0;
+                topic
+            });
             for wanted in &asked.partitions {
                 let token =
                     *self.tokens.entry((topic.clone(), wanted.partition)).or_insert_with(|| {
@@ -102,7 +108,7 @@ impl Session {
                     wanted: wanted.clone(),
                     told: None,
                     is_due: false,
-                    is_subscribed: false,
+                    subscribed_to: Weak::new(),
                 };
                 self.slots
                     .entry(token)
@@ -138,7 +144,7 @@ impl Session {
     /// The partitions to look at now.
     pub(super) fn due(&mut self) -> Vec<u64> {
         for token in self.watcher.take_fired() {
-            self.slots.entry(token).and_modify(|slot| slot.is_subscribed = false);
+            self.slots.entry(token).and_modify(|slot| slot.subscribed_to = Weak::new());
             self.make_due(token);
         }
         self.due.clone()
@@ -149,9 +155,13 @@ impl Session {
     }
 
     /// What to subscribe to the partition's replica with, unless that has been done.
-    pub(super) fn subscription(&mut self, token: u64) -> Option<Subscription> {
-        (!std::mem::replace(&mut self.slot(token).is_subscribed, true))
-            .then(|| self.watcher.subscription(token))
+    pub(super) fn subscription(
+        &mut self,
+        token: u64,
+        hosted: &Arc<Hosted>,
+    ) -> Option<Subscription> {
+        let before = std::mem::replace(&mut self.slot(token).subscribed_to, Arc::downgrade(hosted));
+        (before.as_ptr() != Arc::as_ptr(hosted)).then(|| self.watcher.subscription(token))
     }
 
     /// Ends a fetch. Of the partitions that were due, only `still_due` remain so, in that order.

@@ -16,7 +16,7 @@ use crate::replicas::TopicRef;
 const MAX_REMEMBERED: usize = 10_000;
 
 #[derive(Default)]
-pub(super) struct Openings(BTreeSet<(ProducerId, i16, TopicRef, i32)>);
+pub(in crate::api) struct Openings(BTreeSet<(ProducerId, i16, TopicRef, i32)>);
 
 impl Openings {
     /// Whether this is a later batch of a producer whose first one is still to be sent again.
@@ -36,7 +36,8 @@ impl Openings {
         will_be_retried: bool,
     ) {
         let Some(stamp) = stamp.filter(|stamp| stamp.base_sequence == 0) else { return };
-        let opening = (stamp.id, stamp.epoch, topic.detached(), index);
+        let Some(topic) = topic.detached() else { return };
+        let opening = (stamp.id, stamp.epoch, topic, index);
         if will_be_retried && self.0.len() < MAX_REMEMBERED {
             self.0.insert(opening);
         } else {

@@ -1,37 +1,30 @@
 //! Produce.
 
+mod openings;
+mod pending;
+
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use bytes::Bytes;
+use klamm_config::TopicConfig;
 use klamm_replication::{Acks, Appended};
-use klamm_wire::batch::{self, BatchError, Header, Rules, TimestampType};
+use klamm_wire::batch::{
+    self, BatchError, Header, MAX_DECOMPRESSED_BYTES, Rules, TimestampType, Validated,
+};
 use klamm_wire::messages::*;
 use klamm_wire::{Api, ApiError, ErrorCode, RequestHeader, Timestamp, decode_body, topic_name};
-use tracing::error;
+use tokio::task::{block_in_place, coop};
 
-use super::{Caller, Reply, RequestError, millis};
+pub(super) use self::openings::Openings;
+pub(crate) use self::pending::PendingProduce;
+use self::pending::Waiting;
+use super::{Caller, RequestError, millis};
 use crate::replicas::{Hosted, TopicRef, View};
 
-const FIRST_VERSION_WITH_STORAGE_ERROR: i16 = 4;
 const FIRST_VERSION_WITH_ZSTD: i16 = 7;
-
-/// A request that has taken effect, and may be waiting for its acknowledgements.
-pub(crate) struct PendingProduce {
-    version: i16,
-    correlation_id: i32,
-    deadline: Instant,
-    response: ProduceResponse,
-    waiting: Vec<Waiting>,
-}
-
-struct Waiting {
-    /// Its place in the response.
-    topic: usize,
-    partition: usize,
-    hosted: Arc<Hosted>,
-    appended: Appended,
-}
+/// A batch that decompresses to more takes long enough to hold up a thread's other connections.
+const MAX_INLINE_DECOMPRESSED_BYTES: usize = 2 << 20;
 
 /// What is the same for every batch of a request.
 struct Terms {
@@ -55,7 +48,7 @@ impl<E: Into<ApiError>> From<E> for Refusal {
 
 impl Caller {
     /// Appends the request's batches. With `acks=0` there is nothing to wait for.
-    pub(crate) fn produce(
+    pub(crate) async fn produce(
         &mut self,
         header: &RequestHeader,
         body: Bytes,
@@ -75,6 +68,7 @@ impl Caller {
             let topic = TopicRef::in_version(version, &name, topic_id);
             let mut partition_responses = Vec::new();
             for ProducePartition { index, records } in partition_data {
+                coop::consume_budget().await;
                 let records = records.into_bytes();
                 let stamp = Header::parse(&records).ok().and_then(|header| header.producer);
                 let is_held_up = self.openings.holds_up((&topic, index), stamp);
@@ -138,14 +132,7 @@ fn append(
         .into());
     }
     let (hosted, config) = view.replica(topic, index)?;
-    let rules = Rules {
-        max_bytes: config.max_message_bytes,
-        timestamp_type: config.timestamp_type,
-        max_before: config.timestamp_max_before,
-        max_after: config.timestamp_max_after,
-        allow_zstd: terms.version >= FIRST_VERSION_WITH_ZSTD,
-    };
-    let batch = batch::validate(records, &rules, terms.time).map_err(Refusal::Batch)?;
+    let batch = validate(records, config, terms).map_err(Refusal::Batch)?;
     if batch.header.is_transactional() {
         let code = match terms.has_transactional_id {
             true => ErrorCode::INVALID_TXN_STATE,
@@ -166,12 +153,7 @@ fn append(
                 "The producer's first batch must come first.",
             ));
         }
-        let appended =
-            replica.handle_produce(batch, acks, now, terms.time).inspect_err(|error| {
-                if error.code == ErrorCode::KAFKA_STORAGE_ERROR {
-                    error!(log = %replica.log().name(), "cannot append: {}", error.message);
-                }
-            })?;
+        let appended = replica.handle_produce(batch, acks, now, terms.time)?;
         Ok((appended, replica.log().start()))
     })?;
     let response = ProducedPartition {
@@ -183,6 +165,28 @@ fn append(
         ..Default::default()
     };
     Ok((response, hosted.clone(), appended))
+}
+
+fn validate<'a>(
+    records: &'a [u8],
+    config: &TopicConfig,
+    terms: &Terms,
+) -> Result<Validated<'a>, BatchError> {
+    let rules = Rules {
+        max_bytes: config.max_message_bytes,
+        max_decompressed_bytes: MAX_INLINE_DECOMPRESSED_BYTES,
+        timestamp_type: config.timestamp_type,
+        max_before: config.timestamp_max_before,
+        max_after: config.timestamp_max_after,
+        allow_zstd: terms.version >= FIRST_VERSION_WITH_ZSTD,
+    };
+    match batch::validate(records, &rules, terms.time) {
+        Err(BatchError::DecompressedTooLarge(_)) => {
+            let rules = Rules { max_decompressed_bytes: MAX_DECOMPRESSED_BYTES, ..rules };
+            block_in_place(|| batch::validate(records, &rules, terms.time))
+        }
+        outcome => outcome,
+    }
 }
 
 fn refused(index: i32, refusal: Refusal) -> ProducedPartition {
@@ -198,58 +202,5 @@ fn refused(index: i32, refusal: Refusal) -> ProducedPartition {
         error_message: error.wire_message(),
         record_errors: record.map(blame).into_iter().collect(),
         ..Default::default()
-    }
-}
-
-impl PendingProduce {
-    /// Collects the answers that are in. Returns whether that is all of them.
-    pub(crate) fn poll_settled(&mut self) -> bool {
-        self.waiting.retain(|waiting| {
-            let outcome =
-                waiting.hosted.inspect(|replica| replica.acknowledgement(&waiting.appended));
-            let outcome = outcome.or_else(|| {
-                (Instant::now() >= self.deadline).then_some(Err(ErrorCode::REQUEST_TIMED_OUT))
-            });
-            if let Some(Err(code)) = outcome {
-                let response = &mut self.response.responses[waiting.topic].partition_responses
-                    [waiting.partition];
-                *response = refused(response.index, code.into());
-            }
-            outcome.is_none()
-        });
-        self.waiting.is_empty()
-    }
-
-    /// Waits until [`poll_settled`](Self::poll_settled) is worth calling again.
-    pub(crate) async fn progress(&self) {
-        if let Some(waiting) = self.waiting.last() {
-            let answered =
-                waiting.hosted.until(|replica| replica.acknowledgement(&waiting.appended));
-            let _polled_either_way = tokio::time::timeout_at(self.deadline.into(), answered).await;
-        }
-    }
-
-    pub(crate) fn into_reply(mut self, caller: &Caller) -> Reply {
-        let ProduceResponse { responses, node_endpoints, .. } = &mut self.response;
-        for ProducedTopic { name, topic_id, partition_responses } in responses {
-            for partition in partition_responses
-                .iter_mut()
-                .filter(|partition| partition.error_code != ErrorCode::NONE)
-            {
-                let topic = TopicRef::in_version(self.version, name, *topic_id);
-                partition.current_leader = caller.redirect(
-                    &caller.view(),
-                    (&topic, partition.index),
-                    partition.error_code,
-                    node_endpoints,
-                );
-                if partition.error_code == ErrorCode::KAFKA_STORAGE_ERROR
-                    && self.version < FIRST_VERSION_WITH_STORAGE_ERROR
-                {
-                    partition.error_code = ErrorCode::NOT_LEADER_OR_FOLLOWER;
-                }
-            }
-        }
-        Reply::new::<ProduceRequest>(&self.response, self.version, self.correlation_id)
     }
 }
