@@ -15,7 +15,19 @@ pub(crate) const SNAPSHOT: &str = "snapshot";
 /// Bytes that recovery took out of a log, kept because they may be the only copy.
 pub(crate) const DAMAGED: &str = "damaged";
 
+const METADATA: &str = "partition.metadata";
 const METADATA_PREFIX: &str = "version: 0\ntopic_id: ";
+
+/// What a directory with a log's name turns out to hold.
+pub(crate) enum Contents {
+    Log(TopicId),
+    /// A log's files, but no word of their topic.
+    Anonymous,
+    /// At most the empty files of a log whose creation was cut short.
+    Unfinished,
+    /// Something that Klamm did not make.
+    Foreign,
+}
 
 /// One partition's directory.
 #[derive(Clone)]
@@ -55,7 +67,7 @@ impl Folder {
     }
 
     pub(crate) fn metadata(&self) -> PathBuf {
-        self.path.join("partition.metadata")
+        self.path.join(METADATA)
     }
 
     pub(crate) fn write_topic_id(&self, id: TopicId) -> io::Result<()> {
@@ -66,7 +78,33 @@ impl Folder {
         )
     }
 
-    pub(crate) fn read_topic_id(&self) -> io::Result<Option<TopicId>> {
+    pub(crate) fn contents(&self) -> io::Result<Contents> {
+        let names = match self.disk.list(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotADirectory => {
+                return Ok(Contents::Foreign);
+            }
+            names => names?,
+        };
+        if let Some(topic) = self.read_topic_id()? {
+            return Ok(Contents::Log(topic));
+        }
+        for base in self.offsets(LOG)? {
+            if base > Offset(0) || self.disk.file(&self.numbered(base, LOG)).stat()?.0 > 0 {
+                return Ok(Contents::Anonymous);
+            }
+        }
+        let first_files =
+            [LOG, OFFSET_INDEX, TIME_INDEX].map(|extension| self.numbered(Offset(0), extension));
+        let is_ours =
+            |name: &String| name == METADATA || first_files.contains(&self.path.join(name));
+        Ok(match names.iter().all(is_ours) {
+            true => Contents::Unfinished,
+            false if names.iter().any(is_ours) => Contents::Anonymous,
+            false => Contents::Foreign,
+        })
+    }
+
+    fn read_topic_id(&self) -> io::Result<Option<TopicId>> {
         let text =
             self.disk.read(&self.metadata())?.and_then(|bytes| String::from_utf8(bytes).ok());
         Ok(text.and_then(|text| text.strip_prefix(METADATA_PREFIX)?.trim().parse().ok()))

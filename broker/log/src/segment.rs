@@ -6,10 +6,11 @@ use std::sync::Arc;
 use klamm_config::TopicConfig;
 use klamm_wire::batch::Header;
 use klamm_wire::{Offset, Timestamp};
+use tracing::warn;
 
 use crate::index::{Entry, Index, OffsetEntry, TimeEntry};
 use crate::layout::{Folder, LOG, OFFSET_INDEX, TIME_INDEX};
-use crate::scanner::{SHORT_READS, Scanner};
+use crate::scanner::{SHORT_READS, ScanError, Scanner};
 use crate::{File, Wait};
 
 /// A copy is a cheap view of the segment as it was, and can be read without the log's lock.
@@ -224,8 +225,23 @@ impl Segment {
         let limit = self.relative(offset);
         let before =
             |entry: OffsetEntry| entry.offset <= limit && u64::from(entry.position) <= position;
-        let start = self.offsets.last_where(before, wait)?.map_or(0, |entry| entry.position.into());
-        Ok(Scanner::new(&self.file, floor.max(start)..self.size, SHORT_READS, wait))
+        let scan = |start| Scanner::new(&self.file, start..self.size, SHORT_READS, wait);
+        let indexed = self.offsets.last_where(before, wait)?;
+        let Some(entry) = indexed.filter(|entry| u64::from(entry.position) > floor) else {
+            return Ok(scan(floor));
+        };
+
+        // Indexes have no checksum, and only the last entry of each is checked when a log is opened.
+        let mut scanner = scan(entry.position.into());
+        match scanner.peek() {
+            Ok(Some(header)) if self.relative(header.last_offset()) == entry.offset => Ok(scanner),
+            Err(ScanError::Io(error)) => Err(error),
+            _ if wait == Wait::No => Err(io::ErrorKind::WouldBlock.into()),
+            _ => {
+                warn!(index = %self.offsets.file.path().display(), "an index does not fit its segment, which makes reads slow; delete it while the node is stopped");
+                Ok(scan(floor))
+            }
+        }
     }
 
     /// An offset before which no batch has a timestamp of `time` or later.

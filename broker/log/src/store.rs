@@ -1,35 +1,24 @@
 //! The logs of one data directory, and what is saved about them as a whole.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use klamm_config::TopicConfig;
-use klamm_wire::{BrokerEpoch, Offset, PartitionId, Timestamp, topic_name};
-use parking_lot::Mutex;
-use tracing::error;
+use klamm_wire::{BrokerEpoch, Offset, PartitionId, Timestamp, TopicId, topic_name};
+use tracing::{error, warn};
 
-use crate::layout::{Folder, LOG};
-use crate::{Disk, Log};
+use crate::layout::{Contents, Folder};
+use crate::positions::{self, Positions};
+use crate::{Disk, Log, in_parallel};
 
-/// Every log's [`Position`], saved now and then.
+/// Every log's [`Position`](crate::Position), saved now and then.
 const CHECKPOINT: &str = "checkpoint";
 /// The same at a clean stop, after the broker's epoch. It is there only while no log has changed.
 const CLEAN_STOP: &str = "clean-stop";
 /// Ends the name of a directory that is to be deleted.
 const DELETED: &str = "-delete";
-
-/// How far one log had come.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Position {
-    pub start: Offset,
-    pub high_watermark: Offset,
-    pub end: Offset,
-}
-
-type Positions = BTreeMap<PartitionId, Position>;
 
 /// What a data directory holds when a node starts.
 pub struct Recovered {
@@ -64,16 +53,19 @@ impl Store {
             Some((epoch, positions)) => (Some(epoch), positions),
             None => (None, self.read(CHECKPOINT)?.unwrap_or_default().1),
         };
-        let opened = in_parallel(self.disk.list(&self.path)?, threads, |name| {
-            let log = self.open(&name, config, now)?;
-            log.iter().filter(|_| clean_stop.is_none()).try_for_each(Log::sync_after_crash)?;
-            Ok(log)
-        })?;
+        let opened =
+            in_parallel(Vec::from_iter(self.find_logs(threads, now)?), threads, |(id, folder)| {
+                let log = Log::open(folder, id, config, now)?;
+                if clean_stop.is_none() {
+                    log.sync_after_crash()?;
+                }
+                Ok(log)
+            })?;
 
         let mut unaccounted =
             if clean_stop.is_some() { positions.clone() } else { Positions::new() };
         let mut logs = Vec::new();
-        for mut log in opened.into_iter().flatten() {
+        for mut log in opened {
             let position = positions.get(&log.id()).copied().unwrap_or_default();
             if log.end() >= position.end && log.start() <= position.start {
                 unaccounted.remove(&log.id());
@@ -86,21 +78,44 @@ impl Store {
         Ok(Recovered { logs, clean_stop, damaged: unaccounted.into_keys().collect() })
     }
 
-    /// `None` if `name` is not a log's.
-    fn open(&self, name: &str, config: TopicConfig, now: Timestamp) -> io::Result<Option<Log>> {
-        let parts = name.rsplit_once('-').filter(|(topic, _)| topic_name::validate(topic).is_ok());
-        let Some(index) = parts.and_then(|(_, index)| index.parse().ok()) else { return Ok(None) };
-        let folder = self.folder(name);
-        if let Some(topic) = folder.read_topic_id()? {
-            return Log::open(folder, PartitionId { topic, index }, config, now).map(Some);
+    fn find_logs(
+        &self,
+        threads: usize,
+        now: Timestamp,
+    ) -> io::Result<BTreeMap<PartitionId, Folder>> {
+        let found =
+            in_parallel(self.disk.list(&self.path)?, threads, |name| self.identify(&name, now))?;
+        let mut logs = BTreeMap::new();
+        for (id, folder) in found.into_iter().flatten() {
+            // Someone's backup, most likely. Serving the older of the two would lose records.
+            if let Some(other) = logs.insert(id, folder.clone()) {
+                let (one, other) = (folder.path.display(), other.path.display());
+                return Err(io::Error::other(format!(
+                    "{one} and {other} hold the same partition; move the copy elsewhere"
+                )));
+            }
         }
-        let size = |base| Ok(self.disk.file(&folder.numbered(base, LOG)).stat()?.0);
-        if folder.offsets(LOG)?.into_iter().map(size).sum::<io::Result<u64>>()? == 0 {
-            self.disk.remove_directory(&folder.path)?;
-        } else {
-            let aside = self.path.join(format!("{name:.200}.{now}-stray"));
-            error!(log = name, moved_to = %aside.display(), "the log's partition.metadata is missing or damaged");
-            self.disk.rename(&folder.path, &aside)?;
+        Ok(logs)
+    }
+
+    /// `None` if `name` is not a log's. What only looks like one is cleared out of the way if that
+    /// loses nothing, and is otherwise kept.
+    fn identify(&self, name: &str, now: Timestamp) -> io::Result<Option<(PartitionId, Folder)>> {
+        let Some((_, index)) =
+            split_index(name).filter(|(topic, _)| topic_name::validate(topic).is_ok())
+        else {
+            return Ok(None);
+        };
+        let folder = self.folder(name);
+        match folder.contents()? {
+            Contents::Log(topic) => return Ok(Some((PartitionId { topic, index }, folder))),
+            Contents::Unfinished => self.disk.remove_directory(&folder.path)?,
+            Contents::Anonymous => {
+                let aside = self.path.join(format!("{name:.200}.{now}-stray"));
+                error!(log = name, moved_to = %aside.display(), "the log's partition.metadata is missing or damaged");
+                self.disk.rename(&folder.path, &aside)?;
+            }
+            Contents::Foreign => warn!(path = %folder.path.display(), "ignored: it is not a log"),
         }
         Ok(None)
     }
@@ -109,7 +124,10 @@ impl Store {
     pub fn create(&self, topic: &str, id: PartitionId, config: TopicConfig) -> io::Result<Log> {
         let folder = self.folder(&format!("{topic}-{}", id.index));
         self.disk.create_directory(&folder.path)?;
-        Log::create(folder, id, config)
+        Log::create(folder.clone(), id, config).inspect_err(|_| {
+            // So that another try finds the name free. If this fails too, the next start does it.
+            let _ = self.disk.remove_directory(&folder.path);
+        })
     }
 
     /// Frees a log's name at once; [`empty_trash`](Self::empty_trash) frees its space. The log must
@@ -119,8 +137,12 @@ impl Store {
     }
 
     pub fn empty_trash(&self) -> io::Result<()> {
-        let mut deleted =
-            self.disk.list(&self.path)?.into_iter().filter(|name| name.ends_with(DELETED));
+        let is_trash = |name: &String| {
+            name.strip_suffix(DELETED)
+                .and_then(split_index)
+                .is_some_and(|(id, _)| id.parse::<TopicId>().is_ok())
+        };
+        let mut deleted = self.disk.list(&self.path)?.into_iter().filter(is_trash);
         deleted.try_for_each(|name| self.disk.remove_directory(&self.path.join(name)))
     }
 
@@ -144,66 +166,24 @@ impl Store {
         Folder { disk: self.disk.clone(), path: self.path.join(name).into() }
     }
 
-    /// A line with the format's version, the epoch and the number of logs; then a line for each log.
     fn write(
         &self,
         name: &str,
         epoch: Option<BrokerEpoch>,
         positions: &Positions,
     ) -> io::Result<()> {
-        let mut text = format!("0 {} {}\n", BrokerEpoch::to_wire(epoch), positions.len());
-        for (PartitionId { topic, index }, Position { start, high_watermark, end }) in positions {
-            let _infallible = writeln!(text, "{topic} {index} {start} {high_watermark} {end}");
-        }
-        self.disk.replace(&self.path.join(name), text.as_bytes())?;
+        self.disk.replace(&self.path.join(name), positions::encode(epoch, positions).as_bytes())?;
         self.disk.sync_directory(&self.path)
     }
 
     /// `None` if the file is missing or damaged. Either only makes the node more careful.
     fn read(&self, name: &str) -> io::Result<Option<(Option<BrokerEpoch>, Positions)>> {
-        let position = |line: &str| {
-            let [topic, index, start, high_watermark, end] =
-                line.split(' ').collect::<Vec<_>>()[..]
-            else {
-                return None;
-            };
-            let offset = |text: &str| text.parse().ok().map(Offset);
-            let position = Position {
-                start: offset(start)?,
-                high_watermark: offset(high_watermark)?,
-                end: offset(end)?,
-            };
-            Some((PartitionId { topic: topic.parse().ok()?, index: index.parse().ok()? }, position))
-        };
-        Ok(self.disk.read(&self.path.join(name))?.and_then(|bytes| {
-            let mut lines =
-                str::from_utf8(&bytes).ok()?.strip_prefix("0 ")?.strip_suffix('\n')?.lines();
-            let (epoch, count) = lines.next()?.split_once(' ')?;
-            let positions: Positions = lines.map(position).collect::<Option<_>>()?;
-            (count.parse() == Ok(positions.len()))
-                .then_some((BrokerEpoch::from_wire(epoch.parse().ok()?), positions))
-        }))
+        Ok(self.disk.read(&self.path.join(name))?.as_deref().and_then(positions::decode))
     }
 }
 
-/// Does `work` on each item, on up to `threads` threads. The results come in no particular order.
-pub fn in_parallel<T: Send, R: Send>(
-    items: Vec<T>,
-    threads: usize,
-    work: impl Fn(T) -> io::Result<R> + Sync,
-) -> io::Result<Vec<R>> {
-    let helpers = threads.min(items.len()).saturating_sub(1);
-    let (items, results) = (Mutex::new(items.into_iter()), Mutex::new(Vec::new()));
-    let drain = || {
-        for result in std::iter::from_fn(|| items.lock().next()).map(&work) {
-            results.lock().push(result);
-        }
-    };
-    std::thread::scope(|scope| {
-        for _ in 0..helpers {
-            scope.spawn(drain);
-        }
-        drain();
-    });
-    results.into_inner().into_iter().collect()
+/// Splits `<something>-<partition>`.
+fn split_index(name: &str) -> Option<(&str, i32)> {
+    let (prefix, index) = name.rsplit_once('-')?;
+    Some((prefix, index.parse().ok()?))
 }

@@ -39,6 +39,7 @@ pub trait Disk: Send + Sync {
 }
 
 pub trait File: Send + Sync {
+    fn path(&self) -> &Path;
     /// The size, and the time of the last write.
     fn stat(&self) -> io::Result<(u64, Timestamp)>;
     /// Fills all of `buffer`.

@@ -130,6 +130,10 @@ impl OsFile {
 }
 
 impl File for OsFile {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
     fn stat(&self) -> io::Result<(u64, Timestamp)> {
         let metadata = self.with_open(Wait::Yes, fs::File::metadata)?;
         Ok((metadata.len(), metadata.modified()?.into()))

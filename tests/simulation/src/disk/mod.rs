@@ -142,6 +142,10 @@ impl Handle {
 }
 
 impl File for Handle {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
     fn stat(&self) -> io::Result<(u64, Timestamp)> {
         Ok((self.open(&mut self.disk.0.lock().tree)?.now.len() as u64, Timestamp::default()))
     }

@@ -101,3 +101,46 @@ fn a_log_of_unknown_topic_is_set_aside() {
             .exists()
     );
 }
+
+#[test]
+fn a_bad_entry_inside_an_index_costs_only_time() {
+    let mut rig = Rig::filled();
+    rig.stop_cleanly();
+    overwrite(&rig.files("index")[0], 12, &[0, 0, 2, 7]);
+    rig.reopen();
+    for from in (0..10).map(Offset) {
+        let slice = rig.log.read(from..from + 1).run(UNLIMITED, Wait::Yes).unwrap();
+        assert_eq!((slice.position, slice.length), (100 * from.0 as u64, 100));
+    }
+}
+
+#[test]
+fn a_copy_of_a_log_stops_the_start() {
+    let rig = Rig::filled();
+    let copy = rig.directory.path().join("orders.bak-0");
+    fs::create_dir(&copy).unwrap();
+    fs::copy(&rig.files("metadata")[0], copy.join("partition.metadata")).unwrap();
+    let refusal = rig.store.recover(small_config(), 1, NOW).err().unwrap().to_string();
+    assert!(
+        ["orders-0", "orders.bak-0", "hold the same partition"]
+            .iter()
+            .all(|part| refusal.contains(part)),
+        "{refusal}"
+    );
+}
+
+#[test]
+fn only_what_klamm_made_is_ever_removed() {
+    let mut rig = Rig::filled();
+    let at = |name| rig.directory.path().join(name);
+    let foreign = ["notes-1", "backup-2026/precious.tgz", "to-delete/list"].map(at);
+    let unfinished = at("new-0/00000000000000000000.log");
+    for path in foreign.iter().chain([&unfinished]) {
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, "").unwrap();
+    }
+    assert_eq!(rig.reopen().logs.len(), 0);
+    rig.store.empty_trash().unwrap();
+    assert_eq!(foreign.map(|path| path.exists()), [true; 3]);
+    assert!(!unfinished.parent().unwrap().exists());
+}
