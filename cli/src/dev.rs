@@ -27,7 +27,7 @@ pub(crate) struct Options {
     #[arg(long, default_value_t = 9092, value_parser = clap::value_parser!(u16).range(1..=65000))]
     port: u16,
     /// Where each broker's data, settings and log go.
-    #[arg(long, default_value = "klamm-data")]
+    #[arg(long, default_value = "klamm-dev")]
     data_dir: PathBuf,
 }
 

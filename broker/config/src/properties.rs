@@ -12,7 +12,6 @@ use crate::{Key, Overrides, Unknown, key, node_keys};
 pub enum Origin {
     Line { file: String, number: usize },
     Override,
-    Default,
 }
 
 impl fmt::Display for Origin {
@@ -20,7 +19,6 @@ impl fmt::Display for Origin {
         match self {
             Self::Line { file, number } => write!(f, "{file}, line {number}"),
             Self::Override => f.write_str("--override"),
-            Self::Default => f.write_str("by default"),
         }
     }
 }
@@ -33,6 +31,8 @@ pub enum ConfigError {
     Key { origin: Origin, key: String, reason: Unknown },
     #[error("{origin}: {key}={value} is not valid: {problem}")]
     Value { origin: Origin, key: &'static str, value: String, problem: String },
+    #[error("{key} must be set: {problem}")]
+    Missing { key: &'static str, problem: String },
 }
 
 /// A key that has no effect.
@@ -147,8 +147,10 @@ impl<'a> Checked<'a> {
     }
 
     pub(crate) fn invalid(self, key: &Key, problem: impl ToString) -> ConfigError {
-        let default = (key.default.unwrap_or_default().to_owned(), Origin::Default);
-        let (value, origin) = self.0.entries.get(key.name).cloned().unwrap_or(default);
-        ConfigError::Value { origin, key: key.name, value, problem: problem.to_string() }
+        let (key, problem) = (key.name, problem.to_string());
+        match self.0.entries.get(key).cloned() {
+            Some((value, origin)) => ConfigError::Value { origin, key, value, problem },
+            None => ConfigError::Missing { key, problem },
+        }
     }
 }

@@ -124,3 +124,11 @@ fn only_initial_voters_and_a_lone_controller_may_form_a_cluster() {
     assert_eq!(voter_ids(&known), []);
     assert_eq!(config(&known).quorum.seeds.len(), 3);
 }
+
+#[test]
+fn a_key_that_is_needed_is_asked_for() {
+    assert_eq!(
+        refusal("process.roles=broker"),
+        "controller.quorum.bootstrap.servers must be set: a node that is not a controller needs one to join"
+    );
+}
