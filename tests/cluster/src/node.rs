@@ -12,6 +12,8 @@ use crate::{Connection, Port, Settings, StoredLog, Topic, wait};
 pub struct Node {
     pub(crate) id: usize,
     pub(crate) is_broker: bool,
+    /// From the next start on.
+    pub max_open_files: Option<usize>,
     state: State,
     /// The latest one, kept after its end for the log.
     process: Option<Process>,
@@ -34,6 +36,7 @@ impl Node {
         Self {
             id,
             is_broker,
+            max_open_files: None,
             state: State::Down,
             process: None,
             kafka: Port::free(),
@@ -120,7 +123,9 @@ impl Node {
     pub fn launch(&mut self) {
         self.change(State::Down, State::Running);
         let log = self.directory.path().join("node.log");
-        self.process = Some(Process::start(process::klamm_broker().arg(self.properties()), &log));
+        let mut command =
+            self.max_open_files.map_or_else(process::klamm_broker, process::klamm_broker_within);
+        self.process = Some(Process::start(command.arg(self.properties()), &log));
     }
 
     #[track_caller]

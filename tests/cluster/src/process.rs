@@ -28,6 +28,13 @@ pub fn klamm_broker() -> Command {
     command
 }
 
+/// The same, with a limit on open files that it cannot raise.
+pub(crate) fn klamm_broker_within(open_files: usize) -> Command {
+    let mut command = command("prlimit");
+    command.arg(format!("--nofile={open_files}")).arg(klamm()).arg("broker");
+    command
+}
+
 /// `klamm dev`. It is asked to end and not killed, since it has brokers of its own to stop.
 pub fn klamm_dev() -> Command {
     let mut command = with_death_signal("TERM", klamm());

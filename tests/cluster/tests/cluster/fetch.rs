@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use klamm_cluster_tests::{Cluster, Topic, batch};
+use klamm_cluster_tests::{Cluster, Connection, Topic, batch};
 use klamm_wire::batch::Batch;
 use klamm_wire::messages::{FetchRequest, FetchResponse, ForgottenTopic};
 use klamm_wire::{ErrorCode, Offset};
@@ -97,4 +97,44 @@ fn a_session_reports_only_what_has_changed() {
         ForgottenTopic { topic_id: topics[0].id, partitions: vec![0], ..Default::default() };
     let quiet = consumer.call(&FetchRequest { forgotten_topics_data: vec![forgotten], ..step(2) });
     assert_eq!((quiet.error_code, quiet.responses), (ErrorCode::NONE, vec![]));
+}
+
+/// Deleting wakes the waiting fetch, which may then meet the old replica once more. It is a race, so
+/// it gets several chances.
+#[test]
+fn a_session_by_name_follows_a_topic_that_is_made_again() {
+    const LAST_VERSION_WITH_NAMES: i16 = 12;
+    let cluster = Cluster::start(1, &[]);
+    let (mut consumer, mut admin) = (cluster.connect(), cluster.connect());
+    let mut topic = cluster.create_topic("orders", &[&[0]], &[]);
+    for _ in 0..10 {
+        let open = consumer.send_version(
+            &FetchRequest { session_epoch: 0, ..topic.fetch(0) },
+            LAST_VERSION_WITH_NAMES,
+        );
+        let session_id = consumer.receive(open).session_id;
+        let step = |consumer: &mut Connection, session_epoch, max_wait_ms| {
+            let request = FetchRequest {
+                session_id,
+                session_epoch,
+                min_bytes: 1,
+                max_wait_ms,
+                ..Default::default()
+            };
+            consumer.send_version(&request, LAST_VERSION_WITH_NAMES)
+        };
+
+        let interrupted = step(&mut consumer, 1, i32::MAX);
+        admin.delete_topic(&topic);
+        consumer.receive(interrupted);
+        topic = cluster.create_topic("orders", &[&[0]], &[]);
+        let empty = step(&mut consumer, 2, 0);
+        consumer.receive(empty);
+
+        admin.produce(&topic, -1, batch(&["new"])).unwrap();
+        let news = step(&mut consumer, 3, 0);
+        assert_eq!(batches(consumer.receive(news)), [[0]]);
+        admin.delete_topic(&topic);
+        topic = cluster.create_topic("orders", &[&[0]], &[]);
+    }
 }

@@ -12,6 +12,7 @@ mod failover;
 mod fetch;
 mod idempotence;
 mod isr;
+mod limits;
 mod oracle;
 mod storage;
 mod tools;
