@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Message, Offset, TopicPartitionList};
@@ -18,7 +18,7 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
 pub(crate) fn config(cluster: &Cluster) -> ClientConfig {
     let mut config = ClientConfig::new();
-    config.set("bootstrap.servers", cluster.bootstrap_servers());
+    config.set("bootstrap.servers", cluster.entrance().bootstrap_servers());
     config.set("socket.nagle.disable", "true");
     // Kafka would ask for the client's own metrics, and be charged for taking them.
     config.set("enable.metrics.push", "false");
@@ -100,6 +100,14 @@ impl<'a> Writer<'a> {
         numbers.try_for_each(|number| self.send(number))?;
         self.flush()
     }
+
+    /// For one with a `transactional.id`. It writes all the records.
+    pub(crate) fn write_in_transaction(&self) -> Result<()> {
+        self.producer.init_transactions(PATIENCE)?;
+        self.producer.begin_transaction()?;
+        self.write(0..self.records.count)?;
+        Ok(self.producer.commit_transaction(PATIENCE)?)
+    }
 }
 
 /// A consumer that fails on any record that is not the one written at its place, or comes twice.
@@ -120,6 +128,21 @@ impl<'a> Reader<'a> {
         }
         ensure!(held == written, "{written} records were written, but the topic holds {held}");
         Ok(Self { consumer, records, seen: vec![false; records.count] })
+    }
+
+    /// Reads every record as the one member of a new group, commits, and leaves.
+    pub(crate) fn read_as_group(
+        cluster: &Cluster,
+        records: &'a Records,
+        protocol: &str,
+    ) -> Result<()> {
+        let mut config = consumer_config(cluster);
+        config.set("group.id", &records.topic).set("group.protocol", protocol);
+        let consumer = config.set("auto.offset.reset", "earliest").create()?;
+        let mut reader = Self { consumer, records, seen: vec![false; records.count] };
+        reader.consumer.subscribe(&[&records.topic])?;
+        reader.read(records.count)?;
+        Ok(reader.consumer.commit_consumer_state(CommitMode::Sync)?)
     }
 
     /// Starts to fetch, from the first record.

@@ -10,6 +10,8 @@ pub(crate) struct Metric {
     pub(crate) name: &'static str,
     pub(crate) decimals: usize,
     pub(crate) target: Option<Target>,
+    /// How many times the floor Klamm may take, where that is measured.
+    pub(crate) times_floor: Option<f64>,
 }
 
 /// What Klamm's median must do.
@@ -25,11 +27,15 @@ pub(crate) type Sample = (&'static Metric, f64);
 
 impl Metric {
     pub(crate) const fn new(name: &'static str, decimals: usize) -> Self {
-        Self { name, decimals, target: None }
+        Self { name, decimals, target: None, times_floor: None }
     }
 
     pub(crate) const fn with_target(self, target: Target) -> Self {
         Self { target: Some(target), ..self }
+    }
+
+    pub(crate) const fn near_floor(self, times: f64) -> Self {
+        Self { times_floor: Some(times), ..self }
     }
 
     pub(crate) fn format(&self, value: f64) -> String {
@@ -40,8 +46,13 @@ impl Metric {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Table {
     OneBroker,
+    Saturated,
     ThreeBrokers,
+    Latency,
     Outage,
+    FewPartitions,
+    ManyPartitions,
+    Soak,
     Groups,
     Quotas,
     TransactionsOnOne,
@@ -55,7 +66,12 @@ impl fmt::Display for Table {
         f.write_str(match self {
             Self::OneBroker => "One broker",
             Self::ThreeBrokers => "Three brokers",
+            Self::Saturated => "One broker, saturated",
+            Self::Latency => "Latency, three brokers",
             Self::Outage => "Write outage",
+            Self::FewPartitions => "1,000 partitions",
+            Self::ManyPartitions => "10,000 partitions",
+            Self::Soak => "Soak",
             Self::Groups => "Groups",
             Self::Quotas => "Quotas",
             Self::TransactionsOnOne => "Transactions, one broker",
@@ -71,6 +87,11 @@ impl fmt::Display for Table {
 pub(crate) enum Subject {
     System(System),
     Floor,
+}
+
+impl Subject {
+    pub(crate) const KLAMM: Self = Self::System(System::Klamm);
+    pub(crate) const KAFKA: Self = Self::System(System::Kafka);
 }
 
 impl fmt::Display for Subject {
@@ -107,6 +128,17 @@ impl Figures {
             Some(row) => row.samples.push((subject, value)),
             None => self.rows.push(Row { table, metric, samples: vec![(subject, value)] }),
         }
+    }
+
+    /// In the order in which they were first measured.
+    pub(crate) fn tables(&self) -> Vec<Table> {
+        let mut tables = Vec::new();
+        for Row { table, .. } in &self.rows {
+            if !tables.contains(table) {
+                tables.push(*table);
+            }
+        }
+        tables
     }
 
     /// In the order in which they were first measured.

@@ -5,10 +5,11 @@ use anyhow::{Context, Result};
 use crate::figures::Sample;
 use crate::process::output;
 use crate::site::Site;
-use crate::workloads::bulk::{CONSUME_CPU, PRODUCE_CPU};
+use crate::workloads::bulk::{PRODUCE_CPU, TAIL_CPU, WARM_CPU};
 
-pub(crate) fn run(site: &Site) -> Result<[Sample; 2]> {
+pub(crate) fn run(site: &Site) -> Result<[Sample; 3]> {
     let printed = output(&mut site.floor())?;
     let (produce, consume) = printed.split_once(' ').context("the floor gave no two figures")?;
-    Ok([(&PRODUCE_CPU, produce.parse()?), (&CONSUME_CPU, consume.parse()?)])
+    let (produce, consume): (f64, f64) = (produce.parse()?, consume.parse()?);
+    Ok([(&PRODUCE_CPU, produce), (&WARM_CPU, consume), (&TAIL_CPU, produce + consume)])
 }

@@ -22,10 +22,21 @@ pub(crate) fn output(command: &mut Command) -> Result<String> {
 /// A running broker or client. Dropping it is `kill -9`, and returns when the process is gone.
 pub(crate) struct Process(Child);
 
-/// In bytes.
-pub(crate) struct Resident {
-    pub(crate) now: u64,
-    pub(crate) peak: u64,
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Usage {
+    pub(crate) resident_mb: f64,
+    pub(crate) peak_mb: f64,
+    pub(crate) descriptors: usize,
+}
+
+impl Usage {
+    pub(crate) fn max(self, other: Self) -> Self {
+        Self {
+            resident_mb: self.resident_mb.max(other.resident_mb),
+            peak_mb: self.peak_mb.max(other.peak_mb),
+            descriptors: self.descriptors.max(other.descriptors),
+        }
+    }
 }
 
 impl Process {
@@ -47,6 +58,12 @@ impl Process {
         Ok(self.0.try_wait()?.is_some())
     }
 
+    /// Sends SIGTERM, and waits for the end.
+    pub(crate) fn stop(mut self) -> Result<()> {
+        kill_process(Pid::from_child(&self.0), Signal::TERM)?;
+        Ok(self.0.wait().map(drop)?)
+    }
+
     /// Sends SIGSTOP, and returns when it has taken effect.
     pub(crate) fn freeze(&self) -> Result<()> {
         let pid = Pid::from_child(&self.0);
@@ -62,10 +79,11 @@ impl Process {
             / u32::try_from(procfs::ticks_per_second())?)
     }
 
-    pub(crate) fn resident(&self) -> Result<Resident> {
-        let status = self.entry()?.status()?;
+    pub(crate) fn usage(&self) -> Result<Usage> {
+        let (status, descriptors) = (self.entry()?.status()?, self.entry()?.fd_count()?);
         let (now, peak) = status.vmrss.zip(status.vmhwm).context("the process has ended")?;
-        Ok(Resident { now: now << 10, peak: peak << 10 })
+        let megabytes = |kibibytes: u64| (kibibytes << 10) as f64 / 1e6;
+        Ok(Usage { resident_mb: megabytes(now), peak_mb: megabytes(peak), descriptors })
     }
 
     pub(crate) fn reset_peak(&self) -> Result<()> {

@@ -12,8 +12,8 @@ use crate::site::Site;
 use crate::system::System;
 use crate::workloads::Scale;
 
-const KLAMM: Subject = Subject::System(System::Klamm);
-const KAFKA: Subject = Subject::System(System::Kafka);
+const KLAMM: Subject = Subject::KLAMM;
+const KAFKA: Subject = Subject::KAFKA;
 const NOT_MEASURED: &str = "–";
 
 /// The hardware, the versions and the kind of run. Call it first, for the load that others cause.
@@ -38,33 +38,33 @@ pub(crate) fn preamble(site: &Site, systems: &[System], scale: &Scale) -> Result
 }
 
 pub(crate) fn tables(figures: &Figures) -> String {
-    let comparison = |table| {
+    let both = |table| [comparison(figures, table), over_floor(figures, table)];
+    Vec::from_iter(figures.tables().into_iter().flat_map(both).flatten()).join("\n\n")
+}
+
+fn comparison(figures: &Figures, table: Table) -> Option<String> {
+    let rows = figures.rows(table);
+    if figures.rows(table).any(|row| row.summary(KAFKA).is_some()) {
         let heading = ["Klamm", "Kafka", "Klamm ÷ Kafka", "Target"];
-        markdown(table, heading, figures.rows(table).map(|row| (row, compared(row))))
-    };
-    let floors = figures.rows(Table::OneBroker).filter(|row| row.summary(Subject::Floor).is_some());
-    let floors = floors.map(|row| {
+        return markdown(table, heading, rows.map(|row| (row, compared(row))));
+    }
+    let alone = |row| (row, [figure(row, KLAMM), verdict(row).unwrap_or_default()]);
+    markdown(table, ["Klamm", "Target"], rows.map(alone))
+}
+
+fn over_floor(figures: &Figures, table: Table) -> Option<String> {
+    let cells = |row: &Row| {
+        let (floor, times) = (row.summary(Subject::Floor)?.median, row.metric.times_floor?);
+        let verdict =
+            judged(format!("within {times}"), row.summary(KLAMM)?.median <= times * floor);
         let over_floor = |subject| ratio(row, subject, Subject::Floor);
-        (row, [figure(row, Subject::Floor), over_floor(KLAMM), over_floor(KAFKA)])
-    });
-    let alone = figures.rows(Table::Monitoring);
-    let alone = alone.map(|row| (row, [figure(row, KLAMM), verdict(row).unwrap_or_default()]));
-    [
-        comparison(Table::OneBroker),
-        comparison(Table::ThreeBrokers),
-        comparison(Table::Outage),
-        comparison(Table::Groups),
-        comparison(Table::Quotas),
-        comparison(Table::TransactionsOnOne),
-        comparison(Table::TransactionsOnThree),
-        comparison(Table::Mirroring),
-        markdown(Table::Monitoring, ["Klamm", "Target"], alone),
-        markdown("One broker and the floor", ["Floor", "Klamm ÷ floor", "Kafka ÷ floor"], floors),
-    ]
-    .into_iter()
-    .flatten()
-    .collect::<Vec<_>>()
-    .join("\n\n")
+        Some([figure(row, Subject::Floor), over_floor(KLAMM), over_floor(KAFKA), verdict])
+    };
+    markdown(
+        format!("{table} and the floor"),
+        ["Floor", "Klamm ÷ floor", "Kafka ÷ floor", "Target"],
+        figures.rows(table).filter_map(|row| Some((row, cells(row)?))),
+    )
 }
 
 /// `None` if there are no rows.
@@ -120,5 +120,9 @@ fn verdict(row: &Row) -> Option<String> {
         }
         Target::Under(limit) => (format!("under {limit}"), klamm < limit),
     };
-    Some(format!("{target}: {}", if is_met { "met" } else { "**missed**" }))
+    Some(judged(target, is_met))
+}
+
+fn judged(target: String, is_met: bool) -> String {
+    format!("{target}: {}", if is_met { "met" } else { "**missed**" })
 }

@@ -39,6 +39,17 @@ impl Site {
         Ok(command)
     }
 
+    /// `command`, as a process that cannot raise its limit on open files.
+    pub(crate) fn limit_descriptors(command: Command, limit: u32) -> Command {
+        let mut limited = Command::new("prlimit");
+        limited
+            .arg(format!("--nofile={limit}"))
+            .arg(command.get_program())
+            .args(command.get_args());
+        limited.envs(command.get_envs().filter_map(|(key, value)| Some((key, value?))));
+        limited
+    }
+
     fn command(&self, program: &str) -> Command {
         self.tethered(self.root.join(program))
     }

@@ -5,53 +5,74 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::PARTITIONS;
+use super::{PARTITIONS, beside};
 use crate::clients::{Reader, Writer};
 use crate::cluster::Cluster;
-use crate::figures::{Metric, Sample};
 use crate::records::Records;
 
-const P50: Metric = Metric::new("End-to-end latency, p50 (ms)", 2);
-const P99: Metric = Metric::new("End-to-end latency, p99 (ms)", 2);
-
 /// Records per second: few enough that two cores can serve three JVMs and the clients.
-pub(super) const RATE: u32 = 1000;
+pub(crate) const RATE: u32 = 500;
 
-pub(super) fn run(cluster: &mut Cluster, rate: u32, span: Duration) -> Result<[Sample; 2]> {
-    let topic = cluster.create_topic(PARTITIONS)?;
-    let interval = Duration::from_secs(1) / rate;
-    let records =
-        Records::new(&topic.name, 0..PARTITIONS, span.div_duration_f64(interval) as usize);
-    let mut latencies = measure(cluster, &records, interval)?;
-    cluster.delete_topic(&topic)?;
+/// In rising order.
+pub(crate) struct Latencies(Vec<Duration>);
 
-    latencies.sort();
-    let percentile = |rank: usize| latencies[latencies.len() * rank / 100].as_secs_f64() * 1e3;
-    Ok([(&P50, percentile(50)), (&P99, percentile(99))])
+impl Latencies {
+    /// In milliseconds.
+    pub(super) fn percentile(&self, rank: f64) -> f64 {
+        self.0[(self.0.len() as f64 * rank / 100.0) as usize].as_secs_f64() * 1e3
+    }
 }
 
-fn measure(cluster: &Cluster, records: &Records, interval: Duration) -> Result<Vec<Duration>> {
-    // A first record through each partition opens the connections.
-    let first = records.partitions.len();
-    let writer = Writer::new(cluster, records, &[("linger.ms", "0")])?;
-    writer.write(0..first)?;
-    let mut reader = Reader::new(cluster, records, first)?;
-    reader.start()?;
-    reader.read(first)?;
+/// A producer and a consumer that are connected, and ready to go.
+pub(super) struct Probe<'a> {
+    records: &'a Records,
+    writer: Writer<'a>,
+    reader: Reader<'a>,
+}
 
-    // A record's clock starts when it is due, so a stall counts against every record that it delays.
-    let start = Instant::now();
-    let due = |number| start + interval * (number - first) as u32;
-    thread::scope(|scope| {
-        let receiving = scope.spawn(|| {
-            let arrivals = (first..records.count).map(|_| reader.receive());
+pub(crate) fn run(cluster: &mut Cluster, rate: u32, span: Duration) -> Result<Latencies> {
+    let topic = cluster.create_topic(PARTITIONS)?;
+    let records = records(&topic.name, rate, span);
+    let latencies = Probe::new(cluster, &records)?.run(rate)?;
+    cluster.delete_topic(&topic)?;
+    Ok(latencies)
+}
+
+pub(super) fn records(topic: &str, rate: u32, span: Duration) -> Records {
+    Records::new(topic, 0..PARTITIONS, (span * rate).as_secs() as usize)
+}
+
+impl<'a> Probe<'a> {
+    pub(super) fn new(cluster: &Cluster, records: &'a Records) -> Result<Self> {
+        // A first record through each partition opens the connections.
+        let first = records.partitions.len();
+        let writer = Writer::new(cluster, records, &[("linger.ms", "0")])?;
+        writer.write(0..first)?;
+        let mut reader = Reader::new(cluster, records, first)?;
+        reader.start()?;
+        reader.read(first)?;
+        Ok(Self { records, writer, reader })
+    }
+
+    pub(super) fn run(self, rate: u32) -> Result<Latencies> {
+        let Self { records, writer, mut reader } = self;
+        let numbers = records.partitions.len()..records.count;
+        // A record's clock starts when it is due, so a stall counts against every record that it delays.
+        let (start, interval) = (Instant::now(), Duration::from_secs(1) / rate);
+        let due = |number| start + interval * (number - numbers.start) as u32;
+        let receive = || {
+            let arrivals = numbers.clone().map(|_| reader.receive());
             arrivals.map(|arrival| arrival.map(|(number, time)| time - due(number))).collect()
-        });
-        for number in first..records.count {
-            thread::sleep(due(number) - Instant::now());
-            writer.send(number)?;
-        }
-        writer.flush()?;
-        receiving.join().expect("the reader does not panic")
-    })
+        };
+        let send = || {
+            for number in numbers.clone() {
+                thread::sleep(due(number) - Instant::now());
+                writer.send(number)?;
+            }
+            writer.flush()
+        };
+        let (mut latencies, ()): (Vec<_>, _) = beside(receive, send)?;
+        latencies.sort();
+        Ok(Latencies(latencies))
+    }
 }

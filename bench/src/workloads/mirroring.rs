@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use super::{GB, MB, PARTITIONS, Scale, bulk};
 use crate::clients::{Reader, Writer, consumer_config};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Setup, Side};
 use crate::distance::sleep_until;
 use crate::figures::{Metric, Sample, Target};
 use crate::process::Process;
@@ -64,7 +64,7 @@ pub(crate) fn run(site: &Site, system: System, scale: &Scale) -> Result<Vec<Samp
             Ok(vec![
                 (&CPU, (pair.worker.cpu()? - cpu).as_secs_f64() / (bytes / GB)),
                 (&RATE, bytes / MB / began.elapsed().as_secs_f64()),
-                (&MEMORY, pair.worker.resident()?.peak as f64 / MB),
+                (&MEMORY, pair.worker.usage()?.peak_mb),
             ])
         })?;
     let count = (STEADY_BYTES_PER_SECOND * STEADY_SPAN.as_secs_f64()) as usize / RECORD_BYTES;
@@ -80,7 +80,7 @@ pub(crate) fn run(site: &Site, system: System, scale: &Scale) -> Result<Vec<Samp
         pair.await_copies(numbers.end)?;
         Ok(vec![
             (&BEHIND, (began.elapsed() - STEADY_SPAN).as_secs_f64()),
-            (&FAR_MEMORY, pair.worker.resident()?.peak as f64 / MB),
+            (&FAR_MEMORY, pair.worker.usage()?.peak_mb),
         ])
     })?;
     Ok([near, far].concat())
@@ -102,19 +102,16 @@ fn measure(
     count: usize,
     round: impl Fn(&Pair, &Writer, Range<usize>) -> Result<Vec<Sample>>,
 ) -> Result<Vec<Sample>> {
-    let [source, target] = [(); 2].map(|()| Cluster::prepare(site, System::Klamm, 1));
-    let (mut source, mut target) = (source?, target?);
-    let from = match round_trip {
-        Some(round_trip) => source.add_distant_listener(round_trip)?.to_string(),
-        None => source.bootstrap_servers(),
-    };
-    source.start()?;
-    target.start()?;
+    let distant = Setup { side_listener: round_trip.map(Side::Distant), ..Setup::ONE };
+    let mut source = Cluster::started(site, System::Klamm, distant)?;
+    let target = Cluster::started(site, System::Klamm, Setup::ONE)?;
+    let from = if round_trip.is_some() { source.side_entrance() } else { source.entrance() };
+    let from = from.bootstrap_servers();
     let (topic, first) = (source.create_topic(PARTITIONS)?, PARTITIONS as usize);
     let warm_up = if scale.warms_up { WARM_UP_ROUNDS } else { 0 };
     let records = Records::new(&topic.name, 0..PARTITIONS, first + (warm_up + scale.runs) * count);
 
-    let (directory, to) = (TempDir::new_in(&site.scratch)?, target.bootstrap_servers());
+    let (directory, to) = (TempDir::new_in(&site.scratch)?, target.entrance().bootstrap_servers());
     let file = directory.path().join("mirror.properties");
     fs::write(
         &file,

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use klamm_client::{TopicDescription, TopicPartition};
 use klamm_wire::Offset;
 
-use super::{MB, PARTITIONS, Scale, latency};
+use super::{MB, PARTITIONS, Scale, beside, latency};
 use crate::clients::Writer;
 use crate::cluster::{Cluster, scrape};
 use crate::figures::{Metric, Sample, Target};
@@ -118,15 +118,16 @@ pub(crate) fn wide_scrape(
             Ok(())
         })?;
         let start = Instant::now();
-        anyhow::Ok((scrape(cluster.metrics_address()?)?, start.elapsed()))
+        anyhow::Ok((scrape(&cluster.metrics_addresses()[0])?, start.elapsed()))
     };
     time_scrape(0)?;
     let (page, time) = time_scrape(1)?;
     let ages = page.matches("\nkafka_consumergroup_lag_seconds{").count();
     ensure!(ages == WIDE_PARTITIONS as usize, "the page has the age of {ages} partitions");
 
-    let p99 =
-        |cluster: &mut Cluster| Ok(latency::run(cluster, latency::RATE, scale.latency_span)?[1].1);
+    let p99 = |cluster: &mut Cluster| {
+        Ok(latency::run(cluster, latency::RATE, scale.latency_span)?.percentile(99.0))
+    };
     Ok([
         (&SCRAPE, time.as_secs_f64() * 1e3),
         (&PAGE, page.len() as f64 / MB),
@@ -140,17 +141,18 @@ fn while_scraped<T>(
     pause: Duration,
     work: impl FnOnce(&mut Cluster) -> Result<T>,
 ) -> Result<T> {
-    let (address, is_done) = (cluster.metrics_address()?.clone(), AtomicBool::new(false));
-    thread::scope(|scope| {
-        let scraping = scope.spawn(|| {
-            while !is_done.load(Relaxed) {
-                scrape(&address)?;
-                thread::sleep(pause);
-            }
-            Ok(())
-        });
+    let (address, is_done) = (&cluster.metrics_addresses()[0], AtomicBool::new(false));
+    let keep_scraping = || {
+        while !is_done.load(Relaxed) {
+            scrape(address)?;
+            thread::sleep(pause);
+        }
+        Ok(())
+    };
+    let work = || {
         let outcome = work(cluster);
         is_done.store(true, Relaxed);
-        scraping.join().expect("the scraper does not panic").and(outcome)
-    })
+        outcome
+    };
+    Ok(beside(keep_scraping, work)?.1)
 }

@@ -5,12 +5,12 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 
 use crate::clients::{Reader, Writer};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Setup};
 use crate::figures::{Metric, Sample, Target};
 use crate::records::Records;
 
 pub(crate) struct Case {
-    metric: Metric,
+    pub(crate) metric: Metric,
     fault: Fault,
     is_controller: bool,
 }
@@ -21,13 +21,21 @@ enum Fault {
     Freeze,
 }
 
-/// The mildest comes first.
-pub(crate) const CASES: &[Case] = &[
-    Case::new("`kill -9` of the leader (s)", Fault::Kill, false),
+pub(crate) const KILL: Case = Case::new("`kill -9` of the leader (s)", Fault::Kill, false)
+    .with_target(Target::AtMostTimesKafka(0.2));
+/// Kafka waits out its session timeout whatever the fault, so [`KILL`] tells enough of it.
+pub(crate) const HARDER: &[Case] = &[
     Case::new("`kill -9` of the leader, also the controller (s)", Fault::Kill, true),
     Case::new("SIGSTOP of the leader (s)", Fault::Freeze, false),
     Case::new("SIGSTOP of the leader, also the controller (s)", Fault::Freeze, true),
 ];
+pub(crate) const KILL_IN_SHORT_SESSION: Case =
+    Case::new("`kill -9` of the leader, with a session of 3 s (s)", Fault::Kill, false);
+/// These are Klamm's defaults.
+pub(crate) const SHORT_SESSION: Setup = Setup {
+    settings: &["broker.session.timeout.ms=3000", "broker.heartbeat.interval.ms=500"],
+    ..Setup::THREE
+};
 
 const RECORDS_BEFORE: usize = 100;
 const SETTINGS: &[(&str, &str)] = &[
@@ -51,12 +59,16 @@ impl Case {
         });
         Self { metric: Metric::new(name, 2).with_target(target), fault, is_controller }
     }
+
+    const fn with_target(self, target: Target) -> Self {
+        Self { metric: self.metric.with_target(target), ..self }
+    }
 }
 
 /// Leaves the cluster healthy again.
 pub(crate) fn run(cluster: &mut Cluster, case: &'static Case) -> Result<Sample> {
     // Both systems give each broker one of these partitions to lead.
-    let topic = cluster.create_topic(cluster.size().try_into()?)?;
+    let topic = cluster.create_topic(i32::try_from(cluster.size())?)?;
     let controller = cluster.controller()?;
     let (partition, leader) = topic
         .partitions

@@ -1,6 +1,5 @@
 //! A client that would go far faster than its quota, and one beside it that has none.
 
-use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -8,7 +7,7 @@ use klamm_wire::Float64;
 use klamm_wire::messages::*;
 use klamm_wire::quota::QuotaKind;
 
-use super::{PARTITIONS, Scale, latency};
+use super::{PARTITIONS, Scale, beside, latency};
 use crate::clients::{Reader, Writer};
 use crate::cluster::Cluster;
 use crate::figures::{Metric, Sample, Target};
@@ -33,16 +32,15 @@ pub(crate) fn run(cluster: &mut Cluster, scale: &Scale) -> Result<[Sample; 4]> {
     let topic = cluster.create_topic(PARTITIONS)?;
     let count = (BYTES_PER_SECOND * SPAN.as_secs_f64()) as usize / RECORD_BYTES;
     let records = Records::new(&topic.name, 0..PARTITIONS, count);
-    let [(_, alone), _] = latency::run(cluster, latency::RATE, scale.latency_span)?;
+    let median = |cluster: &mut Cluster| {
+        Ok(latency::run(cluster, latency::RATE, scale.latency_span)?.percentile(50.0))
+    };
+    let alone = median(cluster)?;
 
     set(cluster, WRITER, QuotaKind::Produce, Some(BYTES_PER_SECOND))?;
     let writer = Writer::new(cluster, &records, &[("client.id", WRITER)])?;
-    let (produce_error, beside) = thread::scope(|scope| {
-        let writing = scope.spawn(|| distance_from_quota(|| writer.write(0..count)));
-        let beside = latency::run(cluster, latency::RATE, scale.latency_span);
-        (writing.join().expect("the writer does not panic"), beside)
-    });
-    let [(_, beside), _] = beside?;
+    let write = || distance_from_quota(|| writer.write(0..count));
+    let (produce_error, beside) = beside(write, || median(cluster))?;
 
     set(cluster, READER, QuotaKind::Fetch, Some(BYTES_PER_SECOND))?;
     let mut reader = Reader::new(cluster, &records, count)?;
@@ -50,7 +48,7 @@ pub(crate) fn run(cluster: &mut Cluster, scale: &Scale) -> Result<[Sample; 4]> {
     set(cluster, READER, QuotaKind::Fetch, None)?;
     cluster.delete_topic(&topic)?;
     Ok([
-        (&PRODUCE_ERROR, produce_error?),
+        (&PRODUCE_ERROR, produce_error),
         (&CONSUME_ERROR, consume_error),
         (&ALONE, alone),
         (&BESIDE, beside),

@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::MB;
 use crate::clients::{Reader, Writer};
 use crate::cluster::Cluster;
 use crate::figures::{Metric, Sample, Target};
 use crate::records::Records;
 
-const START: Metric = Metric::new("Start to first acknowledged write (s)", 2);
-const IDLE_MEMORY: Metric =
-    Metric::new("Resident memory, idle (MB)", 0).with_target(Target::Under(30.0));
+pub(crate) const START: Metric = Metric::new("Start to first acknowledged write (s)", 2)
+    .with_target(Target::AtMostTimesKafka(0.1));
+pub(crate) const IDLE_MEMORY: Metric =
+    Metric::new("Resident memory, idle (MB)", 0).with_target(Target::AtMostTimesKafka(0.05));
 
 const REST: Duration = Duration::from_secs(1);
 /// An idempotent librdkafka may wait 500 ms before it asks for a producer id.
@@ -30,9 +30,9 @@ pub(crate) fn run(cluster: &mut Cluster) -> Result<[Sample; 2]> {
     let elapsed = start.elapsed();
 
     sleep(REST);
-    let resident = cluster.resident()?.now;
+    let resident = cluster.usage()?.resident_mb;
     drop(writer);
     Reader::new(cluster, &records, records.count)?.read_all()?;
     cluster.delete_topic(&topic)?;
-    Ok([(&START, elapsed.as_secs_f64()), (&IDLE_MEMORY, resident as f64 / MB)])
+    Ok([(&START, elapsed.as_secs_f64()), (&IDLE_MEMORY, resident)])
 }

@@ -30,7 +30,7 @@ impl Java {
         topic: &str,
         count: usize,
     ) -> Result<impl Producers + use<'_>> {
-        self.ask(format_args!("open {} {topic} {count}", cluster.bootstrap_servers()))?;
+        self.ask(format_args!("open {} {topic} {count}", cluster.entrance().bootstrap_servers()))?;
         Ok(Open(self))
     }
 

@@ -1,0 +1,77 @@
+//! Latency on a quiet cluster, and beside a reader of cold records and compaction.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use klamm_client::TopicDescription;
+use klamm_wire::batch::Compression;
+
+use super::latency::{self, Probe, RATE};
+use super::saturation::LARGE_BATCHES;
+use super::{PARTITIONS, Scale, beside};
+use crate::cluster::{Cluster, NewTopic, Setup};
+use crate::figures::{Metric, Sample, Target};
+use crate::generator::{BatchShape, Content, Generator};
+
+const HALF: Target = Target::AtMostTimesKafka(0.5);
+const P50: Metric = Metric::new("End-to-end, p50 (ms)", 2);
+pub(crate) const P99: Metric = Metric::new("End-to-end, p99 (ms)", 2).with_target(HALF);
+const P999: Metric = Metric::new("End-to-end, p99.9 (ms)", 2).with_target(HALF);
+const P99_BESIDE: Metric = Metric::new("Beside a cold reader and compaction, p99 (ms)", 2);
+const GROWTH: Metric = Metric::new("That p99 ÷ the one alone", 2).with_target(Target::Under(2.0));
+
+/// The cleaner would otherwise start at any time within 15 s.
+pub(crate) const SETUP: Setup = Setup { settings: &["log.cleaner.backoff.ms=100"], ..Setup::THREE };
+const COLD_BYTES_PER_SECOND: f64 = 50e6;
+/// For each second of a run, each replica has this much to compact.
+const DIRTY_BYTES_PER_SECOND: f64 = 10e6;
+const DIRTY: NewTopic =
+    NewTopic { partitions: PARTITIONS, replicas: None, config: &[("segment.bytes", "4194304")] };
+pub(super) const KEYED_BATCHES: BatchShape =
+    BatchShape { records: 1000, content: Content::KeyedJson, compression: Compression::None };
+
+pub(crate) fn run(cluster: &mut Cluster, scale: &Scale) -> Result<[Sample; 5]> {
+    let alone = latency::run(cluster, RATE, scale.tail_span)?;
+    let crowded = crowded(cluster, scale.tail_span)?.percentile(99.0);
+    Ok([
+        (&P50, alone.percentile(50.0)),
+        (&P99, alone.percentile(99.0)),
+        (&P999, alone.percentile(99.9)),
+        (&P99_BESIDE, crowded),
+        (&GROWTH, crowded / alone.percentile(99.0)),
+    ])
+}
+
+fn crowded(cluster: &mut Cluster, span: Duration) -> Result<latency::Latencies> {
+    let seconds = span.as_secs_f64();
+    let (dirty, _) = fill(cluster, DIRTY, KEYED_BATCHES, DIRTY_BYTES_PER_SECOND * seconds)?;
+    let cold_bytes = COLD_BYTES_PER_SECOND * seconds;
+    let (cold, reader) = fill(cluster, PARTITIONS.into(), LARGE_BATCHES, cold_bytes)?;
+    let dirty_bytes = cluster.stored_bytes(&dirty)?;
+    let topic = cluster.create_topic(PARTITIONS)?;
+    let records = latency::records(&topic.name, RATE, span);
+    let probe = Probe::new(cluster, &records)?;
+
+    cluster.configure(&dirty, "cleanup.policy", "compact")?;
+    let (latencies, ()) = beside(|| probe.run(RATE), || reader.read_at(COLD_BYTES_PER_SECOND))?;
+    let left = cluster.stored_bytes(&dirty)?;
+    ensure!(left < dirty_bytes, "nothing was compacted during the run");
+    [topic, cold, dirty].iter().try_for_each(|topic| cluster.delete_topic(topic))?;
+    Ok(latencies)
+}
+
+/// A new topic that holds so many bytes, and none in the page cache.
+fn fill(
+    cluster: &mut Cluster,
+    topic: NewTopic,
+    shape: BatchShape,
+    bytes: f64,
+) -> Result<(TopicDescription, Generator)> {
+    let topics = [cluster.create_topic(topic)?];
+    let mut generator =
+        Generator::new(cluster, cluster.entrance(), &topics, shape, cluster.size())?;
+    generator.write(bytes as usize / generator.batch_bytes(), 1)?;
+    let [topic] = topics;
+    cluster.evict(&topic)?;
+    Ok((topic, generator))
+}
