@@ -94,6 +94,10 @@ impl Turn<'_> {
     fn saturation(&mut self) -> Result<()> {
         let mut cluster = self.start(Setup { side_listener: Some(Side::Tls), ..Setup::ONE })?;
         let (cases, scale) = (saturation::ON_ONE_BROKER, self.scale);
+        let cases = match std::env::var("CASE") {
+            Ok(n) => &cases[n.parse::<usize>()?..][..1],
+            _ => cases,
+        }; // HACK
         for case in cases {
             self.warm_up(self.system.warm_up(1) / 2, || {
                 saturation::run(&mut cluster, case, scale)
@@ -146,18 +150,20 @@ impl Turn<'_> {
     }
 
     fn partitions(&mut self) -> Result<()> {
-        for _ in 0..self.scale.runs {
-            let run = |setup, count| partitions::run(&mut self.start(setup)?, count, self.scale);
-            if self.system == System::Kafka {
-                let few = run(partitions::SETUP, 1000)?;
-                self.keep(Table::FewPartitions, few);
-                continue;
+        let (site, system, scale) = (self.site, self.system, self.scale);
+        let run = |setup, count| {
+            partitions::run(&mut Cluster::started(site, system, setup)?, count, scale)
+        };
+        for _ in 0..scale.runs {
+            let few = run(partitions::SETUP, 1000)?;
+            self.keep(Table::FewPartitions, few.clone());
+            // Kafka would need a larger heap, and keeps every segment open.
+            if system == System::Klamm {
+                let many = run(partitions::SETUP, 10_000)?;
+                let growth = partitions::growth(&few, &many);
+                self.keep(Table::ManyPartitions, [many, growth].concat());
+                self.keep(Table::FewDescriptors, run(partitions::FEW_DESCRIPTORS, 10_000)?);
             }
-            let setup = partitions::FEW_DESCRIPTORS;
-            let (few, many) = (run(setup, 1000)?, run(setup, 10_000)?);
-            let growth = partitions::growth(&few, &many);
-            self.keep(Table::FewPartitions, few);
-            self.keep(Table::ManyPartitions, [many, growth].concat());
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use klamm_wire::messages::{
     ApiVersion, ApiVersionsRequest, SaslAuthenticateRequest, SaslHandshakeRequest,
 };
 use klamm_wire::{
-    Address, Api, ApiError, DecodeError, FrameBuffer, Part, Request, Str, decode_response,
+    Address, Api, ApiError, DecodeError, Frame, FrameBuffer, Part, Request, Str, decode_response,
     encode_request,
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -21,6 +21,8 @@ use crate::framed::{ReadError, read_frame, write_all};
 const MAX_RESPONSE_BYTES: usize = 1 << 30;
 /// Far below the size that an alert of TLS seems to claim.
 const MAX_FIRST_RESPONSE_BYTES: usize = 1 << 20;
+/// The correlation id of a nudge. No call has it.
+const NUDGE: i32 = -1;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectionError {
@@ -197,8 +199,18 @@ impl Connection {
         request: &R,
         version: i16,
     ) -> Result<(), ConnectionError> {
-        self.correlation_id = self.correlation_id.wrapping_add(1);
-        let frame = encode_request(request, version, self.correlation_id, &self.client_id);
+        self.correlation_id = self.correlation_id.wrapping_add(1) & i32::MAX;
+        self.write_frame(encode_request(request, version, self.correlation_id, &self.client_id))
+            .await
+    }
+
+    /// Sends a trivial request behind the one that is under way. Its answer is passed over.
+    pub async fn nudge(&mut self) -> Result<(), ConnectionError> {
+        self.write_frame(encode_request(&ApiVersionsRequest::default(), 0, NUDGE, &self.client_id))
+            .await
+    }
+
+    async fn write_frame(&mut self, frame: Frame) -> Result<(), ConnectionError> {
         let parts = frame.parts.into_iter().map(|part| match part {
             Part::Bytes(bytes) => bytes,
             Part::Gap(_) => panic!("a request cannot hold deferred records"),
@@ -212,7 +224,10 @@ impl Connection {
         &mut self,
         version: i16,
     ) -> Result<R::Response, ConnectionError> {
-        let frame = read_frame(&mut self.stream, &mut self.buffer).await?;
+        let mut frame = read_frame(&mut self.stream, &mut self.buffer).await?;
+        while frame.starts_with(&NUDGE.to_be_bytes()) {
+            frame = read_frame(&mut self.stream, &mut self.buffer).await?;
+        }
         match decode_response::<R>(frame, version)? {
             (correlation_id, response) if correlation_id == self.correlation_id => Ok(response),
             _ => Err(ConnectionError::Correlation),

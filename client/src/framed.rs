@@ -50,6 +50,10 @@ pub(crate) async fn read_frame(
 
 /// Writes `parts` with as few system calls as the stream allows.
 pub async fn write_all(stream: &mut (impl AsyncWrite + Unpin), parts: &[Bytes]) -> io::Result<()> {
+    // `send` goes straight to the socket, where `writev` goes through the file system's checks.
+    if let [only] = parts {
+        return stream.write_all(only).await;
+    }
     let mut slices: Vec<_> =
         parts.iter().filter(|part| !part.is_empty()).map(|part| IoSlice::new(part)).collect();
     let mut unwritten = &mut slices[..];

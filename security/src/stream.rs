@@ -14,6 +14,17 @@ pub enum Stream {
     Tls(Box<TlsStream<TcpStream>>),
 }
 
+impl Stream {
+    /// Waits until the socket has bytes to read, or is at its end. It reads none.
+    pub async fn more(&self) -> io::Result<()> {
+        let socket = match self {
+            Self::Plain(socket) => socket,
+            Self::Tls(stream) => stream.get_ref().0,
+        };
+        socket.peek(&mut [0]).await.map(drop)
+    }
+}
+
 macro_rules! forward {
     ($stream:ident.$method:ident($($argument:expr),*)) => {
         match $stream.get_mut() {

@@ -15,12 +15,17 @@ use crate::cluster::{Cluster, Entrance};
 
 pub(super) struct Producer {
     connection: Connection,
-    id: ProducerId,
-    epoch: i16,
     partitions: Vec<PartitionId>,
     /// Where in `partitions` its next request starts.
     turn: usize,
-    sequences: BTreeMap<PartitionId, i32>,
+    sequences: Sequences,
+}
+
+/// What makes a producer idempotent.
+struct Sequences {
+    id: ProducerId,
+    epoch: i16,
+    next: BTreeMap<PartitionId, i32>,
 }
 
 impl Generator {
@@ -30,7 +35,10 @@ impl Generator {
         let writes = self.producers.iter_mut().map(async |producer| {
             for _ in 0..each {
                 let partitions = producer.next_partitions(batches_per_request);
-                let refused = producer.write(batches, &partitions).await?;
+                let refused = producer
+                    .sequences
+                    .write(&mut producer.connection, batches, &partitions)
+                    .await?;
                 ensure!(refused.is_empty(), "a write failed: {:?}", refused.first_key_value());
             }
             Ok(())
@@ -48,8 +56,9 @@ impl Generator {
             let mut shares = by_leader(leaders.iter().filter(|(id, _)| pending.contains(id)));
             shares.retain(|&leader, _| cluster.running().any(|id| id == leader));
             for (leader, partitions) in shares {
-                producer.connection = runtime.block_on(entrance.connect(leader))?;
-                let refused = runtime.block_on(producer.write(batches, &partitions))?;
+                let connection = &mut runtime.block_on(entrance.connect(leader))?;
+                let refused =
+                    runtime.block_on(producer.sequences.write(connection, batches, &partitions))?;
                 for written in partitions.iter().filter(|id| !refused.contains_key(id)) {
                     pending.remove(written);
                 }
@@ -69,18 +78,19 @@ impl Producer {
         let mut connection = entrance.connect(leader).await?;
         let granted = connection.call(&InitProducerIdRequest::default()).await?;
         granted.error_code.check(None)?;
+        let id = granted.producer_id.context("no producer id")?;
+        let sequences = Sequences { id, epoch: granted.producer_epoch, next: BTreeMap::new() };
         Ok(Self {
             connection,
-            id: granted.producer_id.context("no producer id")?,
-            epoch: granted.producer_epoch,
             turn: rand::random_range(0..partitions.len()),
             partitions,
-            sequences: BTreeMap::new(),
+            sequences,
         })
     }
 
     pub(super) fn acknowledged(&self) -> impl Iterator<Item = ((PartitionId, ProducerId), i32)> {
-        self.sequences.iter().map(|(&partition, &records)| ((partition, self.id), records))
+        let Sequences { id, next, .. } = &self.sequences;
+        next.iter().map(|(&partition, &records)| ((partition, *id), records))
     }
 
     fn next_partitions(&mut self, count: usize) -> Vec<PartitionId> {
@@ -88,15 +98,18 @@ impl Producer {
         self.turn = turns.end;
         turns.map(|turn| self.partitions[turn % self.partitions.len()]).collect()
     }
+}
 
+impl Sequences {
     /// Sends each partition its next batch. Returns those that refused it.
     async fn write(
         &mut self,
+        connection: &mut Connection,
         batches: &Batches,
         partitions: &[PartitionId],
     ) -> Result<BTreeMap<PartitionId, ErrorCode>> {
         let partition = |id: &PartitionId| {
-            let base_sequence = self.sequences.get(id).copied().unwrap_or(0);
+            let base_sequence = self.next.get(id).copied().unwrap_or(0);
             let stamp = ProducerStamp { id: self.id, epoch: self.epoch, base_sequence };
             ProducePartition {
                 index: id.index,
@@ -117,13 +130,11 @@ impl Producer {
         };
 
         let mut refused = BTreeMap::new();
-        for topic in self.connection.call(&request).await?.responses {
+        for topic in connection.call(&request).await?.responses {
             for outcome in topic.partition_responses {
                 let id = PartitionId { topic: topic.topic_id, index: outcome.index };
                 match outcome.error_code {
-                    ErrorCode::NONE => {
-                        *self.sequences.entry(id).or_default() += batches.records as i32
-                    }
+                    ErrorCode::NONE => *self.next.entry(id).or_default() += batches.records as i32,
                     code => drop(refused.insert(id, code)),
                 }
             }

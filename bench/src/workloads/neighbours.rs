@@ -70,6 +70,7 @@ fn fill(
     let topics = [cluster.create_topic(topic)?];
     let mut generator =
         Generator::new(cluster, cluster.entrance(), &topics, shape, cluster.size())?;
+    generator.write_everywhere(cluster)?;
     generator.write(bytes as usize / generator.batch_bytes(), 1)?;
     let [topic] = topics;
     cluster.evict(&topic)?;

@@ -13,7 +13,6 @@ use crate::generator::{BatchShape, Content, Generator};
 use crate::process::Process;
 
 pub(crate) const SETUP: Setup = Setup { poll_interval: Duration::from_millis(50), ..Setup::THREE };
-/// Kafka keeps every segment open, so this is for Klamm alone.
 pub(crate) const FEW_DESCRIPTORS: Setup = Setup { descriptors: Some(4096), ..SETUP };
 const PARTITIONS_PER_TOPIC: i32 = 100;
 const RECORD: BatchShape =

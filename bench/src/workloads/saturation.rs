@@ -142,6 +142,7 @@ pub(crate) fn run(
     let topics = [cluster.create_topic(partitions)?];
     let entrance = if case.uses_tls { cluster.side_entrance() } else { cluster.entrance() };
     let mut generator = Generator::new(cluster, entrance, &topics, shape, producers)?;
+    generator.write_everywhere(cluster)?;
     // Once round the partitions opens their files, and introduces each producer to each.
     let round = (partitions as usize).div_ceil(batches_per_request);
     generator.write(round * producers, batches_per_request)?;

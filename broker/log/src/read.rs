@@ -174,7 +174,7 @@ impl Slice {
         let range = self.position..self.position + self.length as u64;
         let mut scanner = Scanner::at(&self.file, range, LONG_READS);
         while let Some(header) = scanner.peek()? {
-            scanner.take(header)?;
+            scanner.verify(header)?;
         }
         Ok(())
     }

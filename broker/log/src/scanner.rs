@@ -5,14 +5,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use klamm_wire::Offset;
-use klamm_wire::batch::{Batch, BatchError, Header};
+use klamm_wire::batch::{Batch, BatchError, Checksum, Header};
 
 use crate::{File, Wait};
 
 /// Covers the stretch between two index entries, at the default interval.
 pub(crate) const SHORT_READS: usize = 4096 + 512;
 /// For going through a whole segment.
-pub(crate) const LONG_READS: usize = 256 << 10;
+pub(crate) const LONG_READS: usize = 128 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ScanError {
@@ -133,6 +133,35 @@ impl Scanner {
         Ok(batch)
     }
 
+    /// Checks the CRC of the batch that was peeked at, and moves past it. A large batch goes through
+    /// the window in pieces, which the processor then still has at hand. After an error, the scanner
+    /// is of no more use.
+    pub(crate) fn verify(&mut self, header: Header) -> Result<(), ScanError> {
+        let end = self.position() + header.size as u64;
+        if end <= self.window_end() {
+            return self.take(header).map(drop);
+        }
+        let mut checksum = Checksum::new(self.take_piece(end)?);
+        while self.position() < end {
+            checksum.add(self.take_piece(end)?);
+        }
+        self.offset = Some(header.end_offset());
+        Ok(checksum.check(&header)?)
+    }
+
+    /// The rest of the window, or else of the next one, as far as `end`.
+    fn take_piece(&mut self, end: u64) -> Result<&[u8], ScanError> {
+        self.bytes(1)?;
+        let piece = self.position()..end.min(self.window_end());
+        self.rest.start = piece.end;
+        let within = |position| (position - self.window_start) as usize;
+        Ok(&self.window[within(piece.start)..within(piece.end)])
+    }
+
+    fn window_end(&self) -> u64 {
+        self.window_start + self.window.len() as u64
+    }
+
     /// Moves past the batch that was peeked at.
     pub(crate) fn skip(&mut self, header: &Header) {
         self.rest.start += header.size as u64;
@@ -160,7 +189,7 @@ impl Scanner {
 
     fn bytes(&mut self, length: usize) -> Result<&[u8], ScanError> {
         let left = self.require(length)?;
-        if self.position() + length as u64 > self.window_start + self.window.len() as u64 {
+        if self.position() + length as u64 > self.window_end() {
             match self.fill_window(self.read_size.clamp(length, left)) {
                 // What cannot be read may lie beyond the batch.
                 Err(_) if self.wait == Wait::Yes => self.fill_window(length)?,

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 use std::future::poll_fn;
-use std::pin::pin;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -222,15 +222,17 @@ impl Drop for Meter {
 pub(crate) struct Stopwatch(Option<Duration>);
 
 impl Stopwatch {
-    pub(crate) async fn time<F: Future>(&mut self, work: F) -> F::Output {
-        let mut work = pin!(work);
-        poll_fn(|context| {
+    /// `work` comes pinned, since a handler is too large to move for each request.
+    pub(crate) fn time<F: Future>(
+        &mut self,
+        mut work: Pin<&mut F>,
+    ) -> impl Future<Output = F::Output> {
+        poll_fn(move |context| {
             let Some(busy) = &mut self.0 else { return work.as_mut().poll(context) };
             let began = Instant::now();
             let poll = work.as_mut().poll(context);
             *busy += began.elapsed();
             poll
         })
-        .await
     }
 }

@@ -3,10 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::io::{self, Read, Write};
 
-use lz4_flex::frame::{BlockMode, BlockSize, FrameDecoder, FrameEncoder, FrameInfo};
 use zstd::zstd_safe::{DCtx, ResetDirective};
 
-use super::BatchError;
+use super::{BatchError, lz4};
 
 /// The most that one batch may decompress to.
 pub const MAX_DECOMPRESSED_BYTES: usize = 128 << 20;
@@ -19,15 +18,6 @@ const XERIAL_VERSIONS: [u8; 8] = [0, 0, 0, 1, 0, 0, 0, 1];
 const XERIAL_BLOCK_BYTES: usize = 32 << 10;
 /// No snappy element yields more than 64 bytes, and those take at least three.
 const MAX_SNAPPY_RATIO: usize = 22;
-
-const LZ4_MAGIC: &[u8] = &[0x04, 0x22, 0x4d, 0x18];
-/// The flags, the size of blocks, and a checksum of the two.
-const LZ4_DESCRIPTOR_BYTES: usize = 3;
-const LZ4_CONTENT_CHECKSUM: u8 = 1 << 2;
-const LZ4_CONTENT_SIZE: u8 = 1 << 3;
-const LZ4_BLOCK_CHECKSUMS: u8 = 1 << 4;
-const LZ4_INDEPENDENT_BLOCKS: u8 = 1 << 5;
-const LZ4_UNCOMPRESSED_BLOCK: u32 = 1 << 31;
 
 thread_local! {
     static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
@@ -63,7 +53,7 @@ impl Compression {
             Self::None => return Ok(read(input)),
             Self::Gzip => gunzip,
             Self::Snappy => unsnappy,
-            Self::Lz4 => unlz4,
+            Self::Lz4 => lz4::decompress,
             Self::Zstd => unzstd,
         };
         let mut output = SCRATCH.take();
@@ -84,7 +74,7 @@ impl Compression {
             Self::None => return input,
             Self::Gzip => gzip(&input),
             Self::Snappy => snappy(&input),
-            Self::Lz4 => lz4(&input),
+            Self::Lz4 => lz4::compress(&input),
             Self::Zstd => zstd::bulk::compress(&input, zstd::DEFAULT_COMPRESSION_LEVEL),
         };
         compressed.expect("compressing from memory to memory cannot fail")
@@ -102,7 +92,7 @@ fn read_bounded(decoder: impl Read, output: &mut Vec<u8>, limit: usize) -> io::R
 
 /// A large output gets all that it may need at once. Only what it fills becomes resident, whereas
 /// growing by steps would leave the allocator with as much again.
-fn make_room(output: &mut Vec<u8>, needed: usize, limit: usize) -> io::Result<()> {
+pub(super) fn make_room(output: &mut Vec<u8>, needed: usize, limit: usize) -> io::Result<()> {
     if needed > limit {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
@@ -114,32 +104,6 @@ fn make_room(output: &mut Vec<u8>, needed: usize, limit: usize) -> io::Result<()
 
 fn gunzip(input: &[u8], output: &mut Vec<u8>, limit: usize) -> io::Result<()> {
     read_bounded(flate2::bufread::MultiGzDecoder::new(input), output, limit)
-}
-
-fn unlz4(input: &[u8], output: &mut Vec<u8>, limit: usize) -> io::Result<()> {
-    // The library reads more than Kafka's consumers do, which would then be stuck at this batch.
-    if after_lz4_frame(input).is_none_or(|rest| !rest.is_empty()) {
-        return Err(io::Error::other("lz4 must be one whole frame of independent blocks"));
-    }
-    let mut decoder = FrameDecoder::new(input);
-    read_bounded(&mut decoder, output, limit)?;
-    // It takes an empty block for the end, and would leave the later ones unchecked.
-    if decoder.get_ref().is_empty() { Ok(()) } else { Err(io::Error::other("an empty lz4 block")) }
-}
-
-/// What follows the frame at the start of `input`, if that has independent blocks and an end mark.
-fn after_lz4_frame(input: &[u8]) -> Option<&[u8]> {
-    let frame = input.strip_prefix(LZ4_MAGIC)?;
-    let flags = frame.first().filter(|&flags| flags & LZ4_INDEPENDENT_BLOCKS != 0)?;
-    let optional = |flag: u8, bytes: usize| if flags & flag == 0 { 0 } else { bytes };
-    let mut rest = frame.get(LZ4_DESCRIPTOR_BYTES + optional(LZ4_CONTENT_SIZE, 8)..)?;
-    loop {
-        let (size, block) = rest.split_first_chunk()?;
-        match (u32::from_le_bytes(*size) & !LZ4_UNCOMPRESSED_BLOCK) as usize {
-            0 => return block.get(optional(LZ4_CONTENT_CHECKSUM, 4)..),
-            size => rest = block.get(size + optional(LZ4_BLOCK_CHECKSUMS, 4)..)?,
-        }
-    }
 }
 
 fn unzstd(input: &[u8], output: &mut Vec<u8>, limit: usize) -> io::Result<()> {
@@ -196,11 +160,4 @@ fn snappy(input: &[u8]) -> io::Result<Vec<u8>> {
         output.extend(block);
     }
     Ok(output)
-}
-
-fn lz4(input: &[u8]) -> io::Result<Vec<u8>> {
-    let frame = FrameInfo::new().block_mode(BlockMode::Independent).block_size(BlockSize::Max64KB);
-    let mut encoder = FrameEncoder::with_frame_info(frame, Vec::new());
-    encoder.write_all(input)?;
-    Ok(encoder.finish()?)
 }

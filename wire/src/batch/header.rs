@@ -1,9 +1,8 @@
 //! The fixed start of a batch.
 
 use bytes::{Buf, BufMut};
-use crc_fast::{CrcAlgorithm, Digest};
 
-use super::{BatchError, Compression};
+use super::{BatchError, Checksum, Compression};
 use crate::{LeaderEpoch, Offset, ProducerId, Timestamp};
 
 const MAGIC: i8 = 2;
@@ -128,10 +127,9 @@ impl Header {
 
     /// Sets the CRC for this header followed by `body`.
     pub fn seal(&mut self, body: &[u8]) {
-        let mut digest = Digest::new(CrcAlgorithm::Crc32Iscsi);
-        digest.update(&self.to_bytes()[CRC_START..]);
-        digest.update(body);
-        self.crc = digest.finalize() as u32;
+        let mut checksum = Checksum::new(&self.to_bytes());
+        checksum.add(body);
+        self.crc = checksum.value();
     }
 
     pub fn last_offset(&self) -> Offset {

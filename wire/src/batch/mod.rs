@@ -5,8 +5,10 @@
 //! touching the rest.
 
 mod builder;
+mod checksum;
 mod compression;
 mod header;
+mod lz4;
 mod marker;
 mod record;
 mod rewrite;
@@ -15,6 +17,7 @@ mod tests;
 mod validation;
 
 pub use builder::BatchBuilder;
+pub use checksum::Checksum;
 pub use compression::{Compression, MAX_DECOMPRESSED_BYTES};
 pub use header::{Header, ProducerStamp, TimestampType};
 pub use marker::{Marker, Outcome, ProducerReset};
@@ -121,9 +124,7 @@ impl<'a> Batch<'a> {
     }
 
     pub fn check_crc(&self) -> Result<(), BatchError> {
-        let (stored, computed) =
-            (self.header.crc, crc_fast::crc32_iscsi(&self.bytes[header::CRC_START..]));
-        if stored == computed { Ok(()) } else { Err(BatchError::Crc { stored, computed }) }
+        checksum::check(&self.header, self.bytes)
     }
 
     /// Calls `visit` with each record and its index, and checks that the batch holds exactly as many

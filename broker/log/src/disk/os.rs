@@ -18,6 +18,7 @@ use super::reserve::Reserve;
 use super::stall::{Activity, StallWatch};
 use super::syncs::{Syncs, evict};
 use super::{Disk, File, Wait};
+use crate::scanner::LONG_READS;
 
 const RESERVE: &str = "reserve";
 
@@ -218,6 +219,11 @@ impl File for OsFile {
     }
 
     fn read_at(&self, buffer: &mut [u8], position: u64, wait: Wait) -> io::Result<()> {
+        // Only work in the background reads so much. A scheduler would let it run for milliseconds
+        // before a request that has just arrived, so it offers its core at each step.
+        if wait == Wait::Yes && buffer.len() >= LONG_READS {
+            std::thread::yield_now();
+        }
         self.with_open(wait, |file| match wait {
             Wait::Yes => file.read_exact_at(buffer, position),
             Wait::No => read_cached(file, buffer, position),

@@ -46,6 +46,7 @@ use klamm_wire::{
     decode_detached, encode_response,
 };
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
 use self::access::{Access, DenialLog, Rule, enforce};
 use self::fetch::Sessions;
@@ -192,14 +193,16 @@ impl Caller {
         self.views.borrow().clone()
     }
 
-    /// Handles any request but a [produce](Self::produce).
+    /// Handles any request but a [produce](Self::produce). `next_request` is told if one arrives
+    /// behind it.
     pub(crate) async fn answer(
         &mut self,
         header: &RequestHeader,
         body: Bytes,
+        next_request: &Notify,
     ) -> Result<Reply, RequestError> {
         let (began, mut kind) = (Instant::now(), header.api().map(Kind::Of));
-        let reply = self.dispatch(header, body, &mut kind).await?;
+        let reply = self.dispatch(header, body, next_request, &mut kind).await?;
         if let Some(kind) = kind {
             self.broker.counters.requests.count(kind, header.version, began, &reply.frame.errors);
         }
@@ -211,6 +214,7 @@ impl Caller {
         &mut self,
         header: &RequestHeader,
         body: Bytes,
+        next_request: &Notify,
         kind: &mut Option<Kind>,
     ) -> Result<Reply, RequestError> {
         let &RequestHeader { api_key, version, correlation_id, .. } = header;
@@ -394,7 +398,7 @@ impl Caller {
                 if fetch::is_from_follower(&request) {
                     *kind = Some(Kind::FollowerFetch);
                 }
-                let (response, deferred) = self.metered_fetch(request, version).await;
+                let (response, deferred) = self.metered_fetch(request, version, next_request).await;
                 Ok(Reply {
                     deferred,
                     ..Reply::new::<FetchRequest>(&response, version, correlation_id)

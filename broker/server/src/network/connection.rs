@@ -7,11 +7,13 @@
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::net::SocketAddr;
+use std::pin::pin;
 
 use bytes::Bytes;
 use klamm_security::Stream;
 use klamm_wire::{Api, RequestHeader};
 use tokio::net::TcpStream;
+use tokio::sync::Notify;
 use tracing::{debug, info};
 
 use super::Closed;
@@ -140,17 +142,20 @@ impl<'a> Connection<'a> {
             }
         }
         if header.api() == Some(Api::Produce) {
-            self.producing.extend(stopwatch.time(self.caller.produce(&header, body)).await?);
+            let pending = stopwatch.time(pin!(self.caller.produce(&header, body))).await?;
+            self.producing.extend(pending);
             // With acks=0 there is no reply to do it.
             self.idle.restart();
         } else {
             let may_wait_long =
                 matches!(header.api(), Some(Api::Fetch | Api::JoinGroup | Api::SyncGroup));
+            let next_request = Notify::new();
             // On the heap, so that an idle connection does not carry the state of the largest handler.
+            let mut answer = Box::pin(self.caller.answer(&header, body, &next_request));
             let reply = tokio::select! {
                 biased;
-                reply = stopwatch.time(Box::pin(self.caller.answer(&header, body))) => reply?,
-                closed = self.inbox.abandoned(&mut self.stream), if may_wait_long => return Err(closed),
+                reply = stopwatch.time(answer.as_mut()) => reply?,
+                closed = self.inbox.abandoned(&mut self.stream, &next_request), if may_wait_long => return Err(closed),
             };
             self.outbox.push(reply);
         }

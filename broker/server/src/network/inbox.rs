@@ -9,6 +9,7 @@ use bytes::{BufMut, Bytes};
 use klamm_security::Stream;
 use klamm_wire::FrameBuffer;
 use tokio::io::AsyncReadExt;
+use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Closed;
@@ -135,37 +136,41 @@ impl<'a> Inbox<'a> {
     }
 
     /// Resolves if a request that is waiting should be given up: its client has closed without
-    /// sending another, or others have long needed its memory.
-    pub(super) async fn abandoned(&mut self, stream: &mut Stream) -> Closed {
-        if self.lease.is_free() {
-            return self.hung_up(stream).await;
-        }
-        loop {
-            sleep(STRIDE * STRIDES).await;
-            if self.lease.holds_up_others() {
-                return Closed::InTheWay;
+    /// sending another, or others have long needed its memory. Tells `next_request` when one comes.
+    pub(super) async fn abandoned(&mut self, stream: &mut Stream, next_request: &Notify) -> Closed {
+        let mut is_followed = !self.buffer.is_empty();
+        if self.lease.is_free() && !is_followed {
+            if let Err(closed) = self.read(stream).await {
+                return closed;
             }
+            self.rest();
+            is_followed = true;
+        }
+        // A request that holds memory leaves none to read the next one into.
+        let announce = async {
+            if is_followed || stream.more().await.is_ok() {
+                next_request.notify_one();
+            }
+            pending().await
+        };
+        tokio::select! {
+            closed = announce => closed,
+            closed = self.holds_up_others(STRIDE * STRIDES) => closed,
         }
     }
 
     /// Resolves as soon as others need the memory of a client that is waiting out its quota. That can
     /// take an hour, and is no fault of theirs.
     pub(super) async fn in_the_way(&self) -> Closed {
+        self.holds_up_others(GLANCE).await
+    }
+
+    async fn holds_up_others(&self, interval: Duration) -> Closed {
         while !self.lease.is_free() {
-            sleep(GLANCE).await;
+            sleep(interval).await;
             if self.lease.holds_up_others() {
                 return Closed::InTheWay;
             }
-        }
-        pending().await
-    }
-
-    async fn hung_up(&mut self, stream: &mut Stream) -> Closed {
-        if self.buffer.is_empty() {
-            if let Err(closed) = self.read(stream).await {
-                return closed;
-            }
-            self.rest();
         }
         pending().await
     }

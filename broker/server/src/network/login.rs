@@ -14,6 +14,7 @@ use klamm_wire::{
     ScramMechanism, decode_body,
 };
 use tokio::net::TcpStream;
+use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
 use super::Closed;
@@ -176,7 +177,7 @@ async fn log_in<'a>(connection: &mut Connection<'a>, sasl: &'a Sasl) -> Result<(
         if header.api_key != Api::ApiVersions.key() {
             return authenticate(connection, sasl, header, body).await;
         }
-        let reply = Box::pin(connection.caller.answer(&header, body)).await?;
+        let reply = Box::pin(connection.caller.answer(&header, body, &Notify::new())).await?;
         connection.send(reply).await?;
     }
 }

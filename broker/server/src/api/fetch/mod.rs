@@ -8,6 +8,7 @@ use klamm_log::{Limit, Slice};
 use klamm_replication::Isolation;
 use klamm_wire::messages::{FetchRequest, FetchResponse, FetchedTopic};
 use klamm_wire::{Api, ErrorCode};
+use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
 use self::partition::{Fetch, Outcome, Progress};
@@ -35,27 +36,33 @@ impl Caller {
         &mut self,
         mut request: FetchRequest,
         version: i16,
+        next_request: &Notify,
     ) -> (FetchResponse, Vec<Slice>) {
         if request.klamm_repair || partition::follower(&request).is_some() {
             self.meter.exempt();
-            return self.fetch(request, version).await;
+            return self.fetch(request, version, next_request).await;
         }
         request.max_bytes = request.max_bytes.min(self.meter.fetch_allowance().await);
-        let (mut response, deferred) = self.fetch(request, version).await;
+        let (mut response, deferred) = self.fetch(request, version, next_request).await;
         let partitions = response.responses.iter().flat_map(|topic| &topic.partitions);
         self.meter.charge_fetch(partitions.map(partition::bytes).sum());
         response.throttle_time_ms = self.meter.throttle_time_ms();
         (response, deferred)
     }
 
-    async fn fetch(&mut self, request: FetchRequest, version: i16) -> (FetchResponse, Vec<Slice>) {
+    async fn fetch(
+        &mut self,
+        request: FetchRequest,
+        version: i16,
+        next_request: &Notify,
+    ) -> (FetchResponse, Vec<Slice>) {
         let mut session = match self.sessions.take(&request, version) {
             Ok(session) => session,
             Err(error_code) => {
                 return (FetchResponse { error_code, ..Default::default() }, Vec::new());
             }
         };
-        let deadline = Instant::now() + millis(request.max_wait_ms);
+        let mut deadline = Instant::now() + millis(request.max_wait_ms);
         let is_follower = is_from_follower(&request);
         let (view, outcomes) = loop {
             let view = self.views.borrow_and_update().clone();
@@ -75,6 +82,8 @@ impl Caller {
             tokio::select! {
                 () = session.watcher.fired() => {}
                 Ok(()) = self.views.changed(), if awaits_metadata => {}
+                // That is how a follower says that it has more partitions to ask for.
+                () = next_request.notified(), if is_follower => deadline = Instant::now(),
                 () = sleep_until(wake) => {}
             }
         };

@@ -60,7 +60,13 @@ impl Inspector {
         let batch = match batch::validate(records, &rules, terms.time) {
             Err(BatchError::DecompressedTooLarge(limit)) if limit < self.max_decompressed_bytes => {
                 let rules = Rules { max_decompressed_bytes: self.max_decompressed_bytes, ..rules };
-                return self.inspect_large(records, rules, config.compression, terms.time).await;
+                return Box::pin(self.inspect_large(
+                    records,
+                    rules,
+                    config.compression,
+                    terms.time,
+                ))
+                .await;
             }
             outcome => outcome?,
         };

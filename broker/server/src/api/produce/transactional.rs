@@ -43,7 +43,8 @@ impl Caller {
             _ => Protocol::Classic,
         };
         let (places, writes) = writes(view, &request.topic_data, denials, version);
-        let verdicts = self.broker.verifier.verify(transactional_id, protocol, &writes).await;
+        let verdicts =
+            Box::pin(self.broker.verifier.verify(transactional_id, protocol, &writes)).await;
         let verdicts = verdicts.into_iter().map(|verdict| explain(verdict, version));
         Verdicts(places.into_iter().zip(verdicts).collect())
     }

@@ -25,8 +25,9 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// Beyond the wait that a fetch asks for. A dead leader is noticed far sooner, through metadata.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(30);
 const RECONNECT_DELAY: Duration = Duration::from_millis(100);
-/// How long new partitions wait for the fetch in flight, before it is given up for one that has them.
-const NEWCOMER_PATIENCE: Duration = Duration::from_millis(5);
+/// How long new partitions wait for a fetch that has been nudged, before its session is given up. A
+/// leader of release 0.1 ignores the nudge, and the connection may be to a process that is gone.
+const NEWCOMER_PATIENCE: Duration = Duration::from_millis(200);
 /// How long a partition sits out after its batches could not be stored.
 const PAUSE: Duration = Duration::from_secs(1);
 
@@ -225,7 +226,9 @@ impl Fetcher {
                 return Err(Interruption::Reassigned);
             }
             // The leader may hold this fetch for long, and writes to the new partitions wait meanwhile.
+            // A new session would cost as much as all the partitions, and not only the new ones.
             if has_newcomers {
+                connection.nudge().await?;
                 match timeout(NEWCOMER_PATIENCE, connection.receive::<FetchRequest>(FETCH_VERSION))
                     .await
                 {
