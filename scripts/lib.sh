@@ -35,6 +35,17 @@ need() {
   ((${#missing[@]} == 0)) || install_packages "${missing[@]}"
 }
 
+# need_from_conda PROGRAM...: the same, for those that Debian lacks. They go under target/.
+need_from_conda() {
+  local wanted
+  for wanted in "$@"; do
+    PATH=$PATH:$ROOT/target/conda/$wanted/bin
+    command -v "$wanted" >/dev/null && continue
+    command -v micromamba >/dev/null || skip "install $wanted, or micromamba to fetch it from conda-forge"
+    micromamba create -qy -p "$ROOT/target/conda/$wanted" -c conda-forge "$wanted" >&2
+  done
+}
+
 # need_prometheus: Debian's package would also start a server, on every interface and at every boot.
 need_prometheus() {
   local root=()

@@ -94,10 +94,6 @@ impl Turn<'_> {
     fn saturation(&mut self) -> Result<()> {
         let mut cluster = self.start(Setup { side_listener: Some(Side::Tls), ..Setup::ONE })?;
         let (cases, scale) = (saturation::ON_ONE_BROKER, self.scale);
-        let cases = match std::env::var("CASE") {
-            Ok(n) => &cases[n.parse::<usize>()?..][..1],
-            _ => cases,
-        }; // HACK
         for case in cases {
             self.warm_up(self.system.warm_up(1) / 2, || {
                 saturation::run(&mut cluster, case, scale)

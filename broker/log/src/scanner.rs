@@ -149,13 +149,14 @@ impl Scanner {
         Ok(checksum.check(&header)?)
     }
 
-    /// The rest of the window, or else of the next one, as far as `end`.
+    /// The rest of the window, or else a new one, as far as `end`.
     fn take_piece(&mut self, end: u64) -> Result<&[u8], ScanError> {
-        self.bytes(1)?;
-        let piece = self.position()..end.min(self.window_end());
-        self.rest.start = piece.end;
-        let within = |position| (position - self.window_start) as usize;
-        Ok(&self.window[within(piece.start)..within(piece.end)])
+        let start = self.position();
+        if start == self.window_end() {
+            self.fill_window(self.read_size.min((end - start) as usize))?;
+        }
+        self.rest.start = self.window_end();
+        Ok(&self.window[(start - self.window_start) as usize..])
     }
 
     fn window_end(&self) -> u64 {

@@ -68,7 +68,7 @@ pub(crate) struct CertificateAuthority {
     #[schemars(length(max = 64))]
     pub replaced_at: Option<String>,
     /// How long brokers go on accepting the certificates of a CA that was replaced. Unset: until
-    /// it expires for the client CA, and 0s for the internal one.
+    /// it expires for the client CA, and 0s for the internal one, or 5m while there is a canary.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grace_period: Option<Period>,
 }

@@ -79,7 +79,7 @@ async fn rows(flow: &Flow) -> anyhow::Result<Vec<Row>> {
             partition: partition.index,
             state: match state {
                 MirrorState::Following if sighting.trouble.is_some() => STOPPED,
-                MirrorState::Following if age > Some(STALE_AFTER) => STALE,
+                MirrorState::Following if age.is_none_or(|age| age > STALE_AFTER) => STALE,
                 MirrorState::Following => "Following",
                 MirrorState::Sealing => "Sealing",
                 MirrorState::Promoted => "Promoted",

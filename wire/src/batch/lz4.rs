@@ -19,7 +19,7 @@ const BLOCK_CHECKSUMS: u8 = 1 << 4;
 const REQUIRED_FLAGS: u8 = 1 << 6 | 1 << 5;
 const END_MARK: u32 = 0;
 const UNCOMPRESSED: u32 = 1 << 31;
-/// A block that grows by more is decompressed a second time.
+/// A block that grows by more is decompressed again, with so many times the room.
 const USUAL_RATIO: usize = 8;
 
 pub(super) fn compress(input: &[u8]) -> io::Result<Vec<u8>> {
@@ -79,19 +79,21 @@ impl Descriptor {
     }
 }
 
+/// The room that it clears grows with what the block yields, whatever the frame claims.
 fn decompress_block(
     block: &[u8],
     output: &mut Vec<u8>,
     most: usize,
 ) -> Result<(), DecompressError> {
-    let start = output.len();
-    let mut within = |room| {
+    let (start, mut room) = (output.len(), block.len().max(1));
+    loop {
+        room = most.min(USUAL_RATIO * room);
         output.resize(start + room, 0);
-        decompress_into(block, &mut output[start..])
-    };
-    let length = within(most.min(USUAL_RATIO * block.len())).or_else(|_| within(most))?;
-    output.truncate(start + length);
-    Ok(())
+        match decompress_into(block, &mut output[start..]) {
+            Err(DecompressError::OutputTooSmall { .. }) if room < most => {}
+            outcome => return outcome.map(|length| output.truncate(start + length)),
+        }
+    }
 }
 
 fn check_sum(covered: &[u8], input: &mut &[u8]) -> io::Result<()> {
@@ -121,6 +123,15 @@ mod tests {
     fn ours(frame: &[u8]) -> Option<Vec<u8>> {
         let mut output = Vec::new();
         decompress(frame, &mut output, 1 << 30).ok().map(|()| output)
+    }
+
+    #[test]
+    fn a_claimed_size_of_blocks_reserves_nothing() {
+        let options = FrameInfo::new().block_size(BlockSize::Max4MB);
+        let mut encoder = FrameEncoder::with_frame_info(options, Vec::new());
+        encoder.write_all(&[7; 1000]).unwrap();
+        let output = ours(&encoder.finish().unwrap()).unwrap();
+        assert!(output.len() == 1000 && output.capacity() < 16_000);
     }
 
     proptest! {

@@ -219,8 +219,8 @@ impl File for OsFile {
     }
 
     fn read_at(&self, buffer: &mut [u8], position: u64, wait: Wait) -> io::Result<()> {
-        // Only work in the background reads so much. A scheduler would let it run for milliseconds
-        // before a request that has just arrived, so it offers its core at each step.
+        // So much is read by long work: compaction, checks, loading, cold fetches. A scheduler would let
+        // it run for milliseconds before a request that has just come, so each step offers the core.
         if wait == Wait::Yes && buffer.len() >= LONG_READS {
             std::thread::yield_now();
         }

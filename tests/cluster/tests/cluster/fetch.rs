@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use klamm_cluster_tests::{Cluster, Connection, Topic, batch};
 use klamm_wire::batch::Batch;
-use klamm_wire::messages::{FetchRequest, FetchResponse, ForgottenTopic};
-use klamm_wire::{ErrorCode, Offset};
+use klamm_wire::messages::*;
+use klamm_wire::{BrokerEpoch, ErrorCode, Offset};
 
 /// For each partition in the reply, the offsets at which its batches start.
 fn batches(response: FetchResponse) -> Vec<Vec<i64>> {
@@ -60,6 +60,34 @@ fn a_fetch_that_gets_too_little_ends_after_max_wait() {
         connection.call(&FetchRequest { min_bytes: 2500, max_wait_ms: 200, ..topic.fetch(0) });
     assert!(started.elapsed() >= Duration::from_millis(200));
     assert_eq!(batches(response), [[0]]);
+}
+
+#[test]
+fn a_request_behind_a_fetch_ends_a_followers_wait_and_not_a_consumers() {
+    let cluster = Cluster::start(1, &[]);
+    let topic = cluster.create_topic("orders", &[&[0]], &[]);
+    let mut connection = cluster.connect();
+    let mut nudged = |request: &FetchRequest, pause| {
+        let waiting = connection.send(request);
+        std::thread::sleep(pause);
+        let nudge = connection.send(&ApiVersionsRequest::default());
+        connection.receive(waiting);
+        connection.receive(nudge);
+    };
+
+    let replica_state = ReplicaState { replica_id: 7, replica_epoch: Some(BrokerEpoch(1)) };
+    let small =
+        FetchRequest { replica_state, min_bytes: 1, max_wait_ms: i32::MAX, ..topic.fetch(0) };
+    // It holds on to its buffer, so nothing more is read while it waits.
+    let large = FetchRequest { rack_id: "x".repeat(10_000).into(), ..small.clone() };
+    for request in [small, large] {
+        // The two may arrive together, or one after the other.
+        [0, 50].into_iter().for_each(|millis| nudged(&request, Duration::from_millis(millis)));
+    }
+
+    let started = Instant::now();
+    nudged(&FetchRequest { min_bytes: 1, max_wait_ms: 200, ..topic.fetch(0) }, Duration::ZERO);
+    assert!(started.elapsed() >= Duration::from_millis(200));
 }
 
 #[test]

@@ -56,6 +56,22 @@ impl Rig {
 }
 
 #[test]
+fn a_cold_read_checks_every_piece_of_a_large_batch() {
+    let mut rig = Rig::new(TopicConfig::default());
+    let large = batch(None, &[1; 10_000]);
+    for batch in [&batch(None, &[1]), &large, &large, &batch(None, &[1])] {
+        rig.append(batch, 0);
+    }
+    let slice = rig.log.read(Offset(0)..rig.log.end()).run(UNLIMITED, Wait::Yes).unwrap();
+    assert!(large.len() > 2 * crate::scanner::LONG_READS && slice.cache(Wait::Yes).is_ok());
+    for position in (200..slice.length).step_by(50_000).chain([slice.length - 1]) {
+        rig.flip(0, position, 1);
+        assert!(slice.cache(Wait::Yes).is_err(), "byte {position}");
+        rig.flip(0, position, 1);
+    }
+}
+
+#[test]
 fn any_byte_of_a_batch_is_found_and_repaired_from_a_replica_that_is_damaged_elsewhere() {
     let (whole, mut other) = (Rig::filled().contents(), Rig::flushed());
     other.flip(1, 780, 1);
