@@ -20,6 +20,7 @@ mod metrics;
 mod mirror;
 mod options;
 mod overrides;
+mod pass;
 mod pki;
 mod pods;
 mod progress;

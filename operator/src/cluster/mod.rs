@@ -26,7 +26,7 @@ mod tests;
 mod volumes;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::StreamExt;
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
@@ -47,8 +47,9 @@ pub(crate) use self::pool::Role;
 use crate::api::{ClusterFacts, KafkaCluster};
 use crate::context::{Context, log_outcome};
 use crate::error::Error;
+use crate::pass::{Reconciled, reconcile};
 use crate::progress::Progress;
-use crate::report::{self, Report};
+use crate::report::Report;
 use crate::watch::Changes;
 
 /// Brokers cannot be watched, so a cluster that is on its way is asked again this soon.
@@ -87,34 +88,24 @@ where
     Some(ObjectRef::new(name).within(&object.namespace()?))
 }
 
-async fn reconcile(watched: Arc<Watched>, context: Arc<Context>) -> kube::Result<Action> {
-    let cluster = match &watched.0 {
-        // Kubernetes deletes what the cluster owns.
-        Ok(cluster) if cluster.metadata.deletion_timestamp.is_some() => {
-            return Ok(Action::await_change());
-        }
-        Ok(cluster) => cluster,
-        Err(invalid) => {
-            report::undecodable(&context, &*watched, &invalid.error).await;
-            return Ok(Action::await_change());
-        }
-    };
-    let (mut report, began) = (Report::last(cluster), Instant::now());
-    let outcome = converge(&context, cluster, &mut report).await;
-    report.conclude(&context, cluster, outcome, began).await?;
-    Ok(Action::requeue(match report.progress {
-        Progress::Waiting { .. } => POLL,
-        Progress::Ready | Progress::Stalled { .. } | Progress::Suspended { .. } => RESYNC,
-    }))
-}
+impl Reconciled<ClusterFacts> for KafkaCluster {
+    const IS_FINALIZED: bool = false;
 
-async fn converge(
-    context: &Context,
-    cluster: &KafkaCluster,
-    report: &mut Report<ClusterFacts>,
-) -> Result<(), Error> {
-    let (observed, admin) = observe::observe(context, cluster).await?;
-    let plan = plan::plan(cluster, &context.options, &observed);
-    *report = plan.report;
-    act::act(context, cluster, &admin, plan.actions).await
+    async fn converge(
+        &self,
+        context: &Context,
+        report: &mut Report<ClusterFacts>,
+    ) -> Result<(), Error> {
+        let (observed, admin) = observe::observe(context, self).await?;
+        let plan = plan::plan(self, &context.options, &observed);
+        *report = plan.report;
+        act::act(context, self, &admin, plan.actions).await
+    }
+
+    fn pause(report: &Report<ClusterFacts>) -> Duration {
+        match report.progress {
+            Progress::Waiting { .. } => POLL,
+            Progress::Ready | Progress::Stalled { .. } | Progress::Suspended { .. } => RESYNC,
+        }
+    }
 }

@@ -13,7 +13,7 @@ mod tests;
 mod workers;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use k8s_openapi::api::apps::v1::Deployment;
@@ -28,8 +28,9 @@ use crate::api::{MirrorFacts, MirrorMaker};
 use crate::cluster::news::News;
 use crate::context::{Context, log_outcome};
 use crate::error::Error;
+use crate::pass::{Reconciled, reconcile};
 use crate::progress::Progress;
-use crate::report::{self, Report};
+use crate::report::Report;
 use crate::watch::Changes;
 
 /// Holds the mirror's name.
@@ -70,38 +71,29 @@ fn mirror_of<K: kube::Resource>(object: PartialObjectMeta<K>) -> Option<ObjectRe
     Some(ObjectRef::new(object.labels().get(MIRROR_LABEL)?).within(&object.namespace()?))
 }
 
-async fn reconcile(watched: Arc<Watched>, context: Arc<Context>) -> kube::Result<Action> {
-    let mirror = match &watched.0 {
-        // Kubernetes deletes the workers, and the copies stay as they are.
-        Ok(mirror) if mirror.metadata.deletion_timestamp.is_some() => {
-            return Ok(Action::await_change());
-        }
-        Ok(mirror) => mirror,
-        Err(invalid) => {
-            report::undecodable(&context, &*watched, &invalid.error).await;
-            return Ok(Action::await_change());
-        }
-    };
-    let (mut report, began) = (Report::last(mirror), Instant::now());
-    let outcome = converge(&context, mirror, &mut report).await;
-    report.conclude(&context, mirror, outcome, began).await?;
-    Ok(Action::requeue(match report.progress {
-        Progress::Waiting { .. } => POLL,
-        Progress::Ready | Progress::Stalled { .. } | Progress::Suspended { .. } => RESYNC,
-    }))
-}
+impl Reconciled<MirrorFacts> for MirrorMaker {
+    // Kubernetes deletes the workers, and the copies stay as they are.
+    const IS_FINALIZED: bool = false;
 
-async fn converge(
-    context: &Context,
-    mirror: &MirrorMaker,
-    report: &mut Report<MirrorFacts>,
-) -> Result<(), Error> {
-    let observed = observe::observe(context, mirror).await?;
-    let plan = plan::plan(mirror, &context.options, &observed);
-    *report = plan.report;
-    for manifest in plan.manifests {
-        context.election.confirm().await;
-        manifest.apply(&context.client).await?;
+    async fn converge(
+        &self,
+        context: &Context,
+        report: &mut Report<MirrorFacts>,
+    ) -> Result<(), Error> {
+        let observed = observe::observe(context, self).await?;
+        let plan = plan::plan(self, &context.options, &observed);
+        *report = plan.report;
+        for manifest in plan.manifests {
+            context.election.confirm().await;
+            manifest.apply(&context.client).await?;
+        }
+        Ok(())
     }
-    Ok(())
+
+    fn pause(report: &Report<MirrorFacts>) -> Duration {
+        match report.progress {
+            Progress::Waiting { .. } => POLL,
+            Progress::Ready | Progress::Stalled { .. } | Progress::Suspended { .. } => RESYNC,
+        }
+    }
 }

@@ -7,7 +7,7 @@ mod plan;
 mod tests;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use klamm_client::Admin;
@@ -21,8 +21,9 @@ use crate::api::{Topic, TopicFacts};
 use crate::cluster::news::News;
 use crate::context::{Context, log_outcome};
 use crate::error::Error;
+use crate::pass::{Reconciled, reconcile};
 use crate::progress::Progress;
-use crate::report::{self, Report};
+use crate::report::Report;
 use crate::watch::Changes;
 
 /// Brokers cannot be watched, so a topic that is on its way is asked after again this soon.
@@ -52,41 +53,35 @@ pub(crate) async fn run(context: Arc<Context>, changes: Changes<Watched>, cluste
         .await;
 }
 
-async fn reconcile(watched: Arc<Watched>, context: Arc<Context>) -> kube::Result<Action> {
-    let topic = match &watched.0 {
-        Ok(topic) => topic,
-        Err(invalid) => {
-            report::undecodable(&context, &*watched, &invalid.error).await;
-            return Ok(Action::await_change());
-        }
-    };
-    let (mut report, began) = (Report::last(topic), Instant::now());
-    let outcome = converge(&context, topic, &mut report).await;
-    report.conclude(&context, topic, outcome, began).await?;
-    Ok(Action::requeue(match report.progress {
-        // Clusters are watched, so a thousand topics need not keep asking after one.
-        Progress::Waiting { reason: CLUSTER_NOT_FOUND | CLUSTER_NOT_READY, .. } => RESYNC,
-        Progress::Waiting { .. } => POLL,
-        _ if report.facts.mirror_of.is_some() => MIRROR_POLL,
-        Progress::Ready | Progress::Stalled { .. } | Progress::Suspended { .. } => RESYNC,
-    }))
-}
+impl Reconciled<TopicFacts> for Topic {
+    const IS_FINALIZED: bool = true;
 
-/// A change to the topic takes effect at once, so it is looked at again before anything is reported.
-/// That halves the writes to Kubernetes.
-async fn converge(
-    context: &Context,
-    topic: &Topic,
-    report: &mut Report<TopicFacts>,
-) -> Result<(), Error> {
-    let (mut observed, admin) = observe::observe(context, topic).await?;
-    let mut plan = plan::plan(topic, &observed);
-    if !plan.actions.is_empty() && plan.actions.iter().all(plan::Action::is_on_brokers) {
-        carry_out(context, topic, &admin, plan, report).await?;
-        observed.refresh(&admin, topic).await;
-        plan = plan::plan(topic, &observed);
+    /// A change to the topic takes effect at once, so it is looked at again before anything is reported.
+    /// That halves the writes to Kubernetes.
+    async fn converge(
+        &self,
+        context: &Context,
+        report: &mut Report<TopicFacts>,
+    ) -> Result<(), Error> {
+        let (mut observed, admin) = observe::observe(context, self).await?;
+        let mut plan = plan::plan(self, &observed);
+        if !plan.actions.is_empty() && plan.actions.iter().all(plan::Action::is_on_brokers) {
+            carry_out(context, self, &admin, plan, report).await?;
+            observed.refresh(&admin, self).await;
+            plan = plan::plan(self, &observed);
+        }
+        carry_out(context, self, &admin, plan, report).await
     }
-    carry_out(context, topic, &admin, plan, report).await
+
+    fn pause(report: &Report<TopicFacts>) -> Duration {
+        match report.progress {
+            // Clusters are watched, so a thousand topics need not keep asking after one.
+            Progress::Waiting { reason: CLUSTER_NOT_FOUND | CLUSTER_NOT_READY, .. } => RESYNC,
+            Progress::Waiting { .. } => POLL,
+            _ if report.facts.mirror_of.is_some() => MIRROR_POLL,
+            Progress::Ready | Progress::Stalled { .. } | Progress::Suspended { .. } => RESYNC,
+        }
+    }
 }
 
 async fn carry_out(

@@ -11,7 +11,7 @@ mod secret;
 mod tests;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::Secret;
@@ -28,8 +28,9 @@ use crate::cluster::client_ca_name;
 use crate::cluster::news::News;
 use crate::context::{Context, log_outcome};
 use crate::error::Error;
+use crate::pass::{Reconciled, reconcile};
 use crate::progress::Progress;
-use crate::report::{self, Report};
+use crate::report::Report;
 use crate::watch::Changes;
 
 /// Brokers cannot be watched, so a user that is on its way is asked after again this soon.
@@ -80,38 +81,32 @@ fn reads(user: &KafkaUser, secret: &str) -> bool {
         || client_ca_name(&user.spec.cluster.name) == secret
 }
 
-async fn reconcile(watched: Arc<Watched>, context: Arc<Context>) -> kube::Result<Action> {
-    let user = match &watched.0 {
-        Ok(user) => user,
-        Err(invalid) => {
-            report::undecodable(&context, &*watched, &invalid.error).await;
-            return Ok(Action::await_change());
-        }
-    };
-    let (mut report, began) = (Report::last(user), Instant::now());
-    let outcome = converge(&context, user, &mut report).await;
-    report.conclude(&context, user, outcome, began).await?;
-    Ok(Action::requeue(match report.progress {
-        // Clusters and Secrets are watched.
-        Progress::Waiting {
-            reason: CLUSTER_NOT_FOUND | CLUSTER_NOT_READY | SECRET_NOT_FOUND,
-            ..
-        } => RESYNC,
-        Progress::Waiting { .. } => POLL,
-        Progress::Ready | Progress::Stalled { .. } | Progress::Suspended { .. } => RESYNC,
-    }))
-}
+impl Reconciled<UserFacts> for KafkaUser {
+    const IS_FINALIZED: bool = true;
 
-async fn converge(
-    context: &Context,
-    user: &KafkaUser,
-    report: &mut Report<UserFacts>,
-) -> Result<(), Error> {
-    let (observed, admin) = observe::observe(context, user).await?;
-    let plan = plan::plan(user, &observed);
-    *report = plan.report;
-    for action in plan.actions {
-        act::act(context, user, &admin, action).await?;
+    async fn converge(
+        &self,
+        context: &Context,
+        report: &mut Report<UserFacts>,
+    ) -> Result<(), Error> {
+        let (observed, admin) = observe::observe(context, self).await?;
+        let plan = plan::plan(self, &observed);
+        *report = plan.report;
+        for action in plan.actions {
+            act::act(context, self, &admin, action).await?;
+        }
+        Ok(())
     }
-    Ok(())
+
+    fn pause(report: &Report<UserFacts>) -> Duration {
+        match report.progress {
+            // Clusters and Secrets are watched.
+            Progress::Waiting {
+                reason: CLUSTER_NOT_FOUND | CLUSTER_NOT_READY | SECRET_NOT_FOUND,
+                ..
+            } => RESYNC,
+            Progress::Waiting { .. } => POLL,
+            Progress::Ready | Progress::Stalled { .. } | Progress::Suspended { .. } => RESYNC,
+        }
+    }
 }
