@@ -9,7 +9,6 @@ use kube::ResourceExt;
 
 use crate::api::{KafkaCluster, Topic};
 use crate::cluster::security::connect;
-use crate::cluster::{Names, Role};
 use crate::context::Context;
 
 #[derive(Debug)]
@@ -58,10 +57,7 @@ pub(super) async fn observe(context: &Context, topic: &Topic) -> kube::Result<(O
         let admin = Admin::new(Vec::new(), crate::NAME);
         return Ok((Observed { rival: None, cluster: ClusterState::Gone }, admin));
     };
-    // Always in the same order, so that a pass mostly asks the broker that made the last change.
-    let brokers = Role::Broker.nodes(cluster.spec.replicas);
-    let addresses = Names::new(&cluster, &context.options).admin_addresses(brokers);
-    let admin = connect(context, &cluster, addresses).await?;
+    let admin = connect(context, &cluster).await?;
 
     let is_rival = |other: &Topic| precedes(other, topic) && is_admitted(other, &cluster);
     let rival = context.topics.find(|other| other.0.as_ref().is_ok_and(is_rival));

@@ -14,8 +14,8 @@ use kube::core::FinalizerExt;
 use super::plan::FINALIZER;
 use crate::NAME;
 use crate::api::{KafkaCluster, KafkaUser};
+use crate::cluster::Names;
 use crate::cluster::security::connect;
-use crate::cluster::{Names, Role};
 use crate::context::Context;
 use crate::secret::Secret;
 
@@ -72,9 +72,7 @@ pub(super) async fn observe(
         return Ok((observed, Admin::new(Vec::new(), NAME)));
     };
     let names = Names::new(cluster, &context.options);
-    // Always in the same order, so that a pass mostly asks the broker that made the last change.
-    let addresses = names.admin_addresses(Role::Broker.nodes(cluster.spec.replicas));
-    let admin = connect(context, cluster, addresses).await?;
+    let admin = connect(context, cluster).await?;
     observed.access = Some(access(&admin, &user.principal()).await);
     observed.secrets = secrets(context, user, cluster, &names).await?;
     Ok((observed, admin))

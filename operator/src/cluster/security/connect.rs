@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::NAME;
 use crate::api::KafkaCluster;
-use crate::cluster::Names;
+use crate::cluster::{Names, Role};
 use crate::context::Context;
 use crate::secret::{CERTIFICATE, KEY, Secret, TRUST};
 
@@ -20,22 +20,21 @@ use crate::secret::{CERTIFICATE, KEY, Secret, TRUST};
 #[derive(Default)]
 pub(crate) struct Connectors(Mutex<HashMap<(String, String), (String, ClientSecurity)>>);
 
-/// A super user's client for the replication listeners at `addresses`.
-pub(crate) async fn connect(
-    context: &Context,
-    cluster: &KafkaCluster,
-    addresses: Vec<Address>,
-) -> kube::Result<Admin> {
+/// A super user's client for the brokers' replication listeners.
+pub(crate) async fn connect(context: &Context, cluster: &KafkaCluster) -> kube::Result<Admin> {
+    // Always in the same order, so that a pass mostly asks the broker that made the last change.
+    let brokers = Role::Broker.nodes(cluster.spec.replicas);
+    let addresses = Names::new(cluster, &context.options).admin_addresses(brokers);
     Ok(admin(client_security(context, cluster).await?, addresses))
 }
 
-/// The same, for a caller that has just read the operator's Secret.
+/// The same for `addresses`, and a caller that has just read the operator's Secret.
 pub(in crate::cluster) fn admin_from(secret: Option<&Secret>, addresses: Vec<Address>) -> Admin {
     admin(secret.and_then(security), addresses)
 }
 
 /// `None` until the operator has a certificate for the cluster.
-pub(crate) async fn client_security(
+async fn client_security(
     context: &Context,
     cluster: &KafkaCluster,
 ) -> kube::Result<Option<ClientSecurity>> {
