@@ -9,6 +9,11 @@ pub(crate) const READY: &str = "Ready";
 pub(crate) const RECONCILING: &str = "Reconciling";
 pub(crate) const STALLED: &str = "Stalled";
 
+/// Reasons that several kinds give for waiting on another object.
+pub(crate) const CLUSTER_NOT_FOUND: &str = "ClusterNotFound";
+pub(crate) const CLUSTER_NOT_READY: &str = "ClusterNotReady";
+pub(crate) const SECRET_NOT_FOUND: &str = "SecretNotFound";
+
 /// The most that an event's note holds. Messages quote users' text, which has no bound.
 const MAX_MESSAGE_BYTES: usize = 1024;
 const MAX_LISTED: usize = 10;

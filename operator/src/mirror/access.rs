@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use super::observe::Observed;
 use crate::api::{KafkaCluster, MirrorSide};
 use crate::cluster::{Names, Role};
-use crate::progress::Progress;
+use crate::progress::{CLUSTER_NOT_FOUND, CLUSTER_NOT_READY, Progress, SECRET_NOT_FOUND};
 use crate::secret::{CERTIFICATE, KEY, Secret, TRUST};
 use crate::{Options, pods};
 
@@ -53,7 +53,7 @@ impl<'a> Access<'a> {
     ) -> Result<Self, Progress> {
         let cluster = observed.clusters.get(name).ok_or_else(|| {
             let message = format!("The operator sees no KafkaCluster {name} in this namespace.");
-            Progress::waiting("ClusterNotFound", message)
+            Progress::waiting(CLUSTER_NOT_FOUND, message)
         })?;
         let names = Names::new(cluster, options);
         let secret = observed.secrets.get(&names.operator_certificate());
@@ -69,7 +69,7 @@ impl<'a> Access<'a> {
     fn to_address(side: &MirrorSide, role: &str, observed: &'a Observed) -> Result<Self, Progress> {
         let mount = |name: &String, kind| {
             let missing =
-                || Progress::waiting("SecretNotFound", format!("There is no Secret {name}."));
+                || Progress::waiting(SECRET_NOT_FOUND, format!("There is no Secret {name}."));
             Ok::<_, Progress>(Mount::new(
                 role,
                 kind,
@@ -121,7 +121,7 @@ impl<'a> Mount<'a> {
 
 pub(super) fn not_ready(cluster: &KafkaCluster) -> Progress {
     let message = format!("KafkaCluster {} has not become ready.", cluster.name_any());
-    Progress::waiting("ClusterNotReady", message)
+    Progress::waiting(CLUSTER_NOT_READY, message)
 }
 
 fn lacks(secret: &str, keys: &str) -> Progress {

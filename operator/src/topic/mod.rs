@@ -16,13 +16,13 @@ use kube::runtime::Controller;
 use kube::runtime::controller::{self, Action};
 use kube::runtime::reflector::ObjectRef;
 
-use self::plan::{CLUSTER_NOT_FOUND, CLUSTER_NOT_READY, Plan};
+use self::plan::Plan;
 use crate::api::{Topic, TopicFacts};
 use crate::cluster::news::News;
 use crate::context::{Context, log_outcome};
 use crate::error::Error;
 use crate::pass::{Reconciled, reconcile};
-use crate::progress::Progress;
+use crate::progress::{CLUSTER_NOT_FOUND, CLUSTER_NOT_READY, Progress};
 use crate::report::Report;
 use crate::watch::Changes;
 

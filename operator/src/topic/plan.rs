@@ -11,7 +11,7 @@ use kube::core::FinalizerExt;
 use super::observe::{ClusterState, Existing, Observed, Serving};
 use crate::api::{DeletionPolicy, Topic, TopicFacts};
 use crate::overrides::{self, InvalidConfig};
-use crate::progress::Progress;
+use crate::progress::{CLUSTER_NOT_FOUND, CLUSTER_NOT_READY, Progress};
 use crate::report::Report;
 
 /// Only on resources whose deletion has something to do, so that others go with no operator.
@@ -22,9 +22,6 @@ const THROTTLES: [&str; 2] = [
     LEADER_REPLICATION_THROTTLED_REPLICAS.key.name,
     FOLLOWER_REPLICATION_THROTTLED_REPLICAS.key.name,
 ];
-
-pub(super) const CLUSTER_NOT_FOUND: &str = "ClusterNotFound";
-pub(super) const CLUSTER_NOT_READY: &str = "ClusterNotReady";
 
 #[derive(Debug)]
 pub(super) struct Plan {

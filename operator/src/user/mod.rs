@@ -21,15 +21,13 @@ use kube::runtime::controller::{self, Action};
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::runtime::{Controller, watcher};
 
-use self::plan::CLUSTER_NOT_FOUND;
-use self::secret::{CLUSTER_NOT_READY, SECRET_NOT_FOUND};
 use crate::api::{KafkaUser, UserFacts};
 use crate::cluster::client_ca_name;
 use crate::cluster::news::News;
 use crate::context::{Context, log_outcome};
 use crate::error::Error;
 use crate::pass::{Reconciled, reconcile};
-use crate::progress::Progress;
+use crate::progress::{CLUSTER_NOT_FOUND, CLUSTER_NOT_READY, Progress, SECRET_NOT_FOUND};
 use crate::report::Report;
 use crate::watch::Changes;
 

@@ -13,14 +13,13 @@ use super::configuration::Login;
 use super::observe::{Access, Observed};
 use super::password::Password;
 use super::rules;
-use super::secret::{self, CLUSTER_NOT_READY, Wanted};
+use super::secret::{self, Wanted};
 use crate::api::{KafkaCluster, KafkaUser, UserFacts};
-use crate::progress::Progress;
+use crate::progress::{CLUSTER_NOT_FOUND, CLUSTER_NOT_READY, Progress};
 use crate::report::Report;
 use crate::secret::Secret;
 
 pub(super) const FINALIZER: &str = "klamm.dev/revoke-user";
-pub(super) const CLUSTER_NOT_FOUND: &str = "ClusterNotFound";
 
 #[derive(Debug)]
 pub(super) struct Plan {

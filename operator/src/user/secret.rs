@@ -11,13 +11,10 @@ use crate::NAME;
 use crate::api::{Authentication, KafkaCluster, KafkaUser, Listener, Proof};
 use crate::cluster::security::supplied_trust;
 use crate::pki::{Authority, Credential, Subject, to_pem};
-use crate::progress::Progress;
+use crate::progress::{CLUSTER_NOT_READY, Progress, SECRET_NOT_FOUND};
 use crate::secret::{CERTIFICATE, KEY, Secret};
 
 const ITERATIONS: &str = "klamm.dev/scram-iterations";
-
-pub(super) const CLUSTER_NOT_READY: &str = "ClusterNotReady";
-pub(super) const SECRET_NOT_FOUND: &str = "SecretNotFound";
 
 pub(super) struct Wanted {
     pub secret: Secret,

@@ -18,7 +18,7 @@ use crate::manifest::digest;
 use crate::pki::{
     Authority, Certificate, Credential, PkiError, Source, Subject, Usage, read_certificates, to_pem,
 };
-use crate::progress::Progress;
+use crate::progress::{Progress, SECRET_NOT_FOUND};
 use crate::secret::{CERTIFICATE, Files, KEY, Secret, TRUST};
 
 /// Leaves room for a suffix within the 64 bytes of a common name.
@@ -291,7 +291,7 @@ impl<'a> Certificates<'a> {
         read: impl FnOnce(&Files) -> Result<Credential, PkiError>,
     ) -> Result<Credential, Progress> {
         // cert-manager may be about to make it.
-        let missing = || Progress::waiting("SecretNotFound", format!("There is no Secret {name}."));
+        let missing = || Progress::waiting(SECRET_NOT_FOUND, format!("There is no Secret {name}."));
         let secret = self.observed.supplied.get(name).ok_or_else(missing);
         let outcome = secret.and_then(|secret| read(&secret.files).map_err(invalid(name)));
         match &outcome {
