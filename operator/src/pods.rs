@@ -67,10 +67,30 @@ pub(crate) fn small_requests() -> BTreeMap<String, Quantity> {
 /// A volume of a Secret, and its place in a container.
 pub(crate) fn mounted_secret(name: &str, secret: &str, path: &str) -> (Volume, VolumeMount) {
     let source = SecretVolumeSource { secret_name: Some(secret.to_owned()), ..Default::default() };
-    (
-        Volume { name: name.to_owned(), secret: Some(source), ..Default::default() },
-        VolumeMount { name: name.to_owned(), mount_path: path.to_owned(), ..Default::default() },
-    )
+    let volume = Volume { name: name.to_owned(), secret: Some(source), ..Default::default() };
+    (volume, mount(name, path))
+}
+
+/// The same for a ConfigMap.
+pub(crate) fn mounted_config_map(
+    name: &str,
+    config_map: &str,
+    path: &str,
+) -> (Volume, VolumeMount) {
+    let source = ConfigMapVolumeSource { name: config_map.to_owned(), ..Default::default() };
+    let volume = Volume { name: name.to_owned(), config_map: Some(source), ..Default::default() };
+    (volume, mount(name, path))
+}
+
+pub(crate) fn mount(volume: &str, path: &str) -> VolumeMount {
+    VolumeMount { name: volume.to_owned(), mount_path: path.to_owned(), ..Default::default() }
+}
+
+/// A variable that holds one of the pod's own fields.
+pub(crate) fn field_variable(name: &str, path: &str) -> EnvVar {
+    let field = ObjectFieldSelector { field_path: path.to_owned(), api_version: None };
+    let source = EnvVarSource { field_ref: Some(field), ..Default::default() };
+    EnvVar { name: name.to_owned(), value: None, value_from: Some(source) }
 }
 
 /// For a pod that is no node. Of the brokers' `podTemplate`, it takes what lets a pod of that image

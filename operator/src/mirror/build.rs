@@ -66,15 +66,7 @@ pub(super) fn deployment(
 }
 
 fn pod(mirror: &MirrorMaker, options: &Options, parts: &Parts) -> PodSpec {
-    let source = ConfigMapVolumeSource { name: name(mirror), ..Default::default() };
-    let config = (
-        Volume { name: CONFIG_VOLUME.into(), config_map: Some(source), ..Default::default() },
-        VolumeMount {
-            name: CONFIG_VOLUME.into(),
-            mount_path: CONFIG_MOUNT.into(),
-            ..Default::default()
-        },
-    );
+    let config = pods::mounted_config_map(CONFIG_VOLUME, &name(mirror), CONFIG_MOUNT);
     let secrets = parts
         .mounts
         .iter()

@@ -113,20 +113,15 @@ fn container(cluster: &Cluster, role: Role, image: &str) -> Container {
             ..Default::default()
         }
     });
-    let mount = |name: &str, path: &str| VolumeMount {
-        name: name.to_owned(),
-        mount_path: path.to_owned(),
-        ..Default::default()
-    };
     let volumes = volumes::of(cluster.resource, role);
-    let mounts = volumes.iter().map(|volume| mount(&volume.name, &volume.mount));
+    let mounts = volumes.iter().map(|volume| pods::mount(&volume.name, &volume.mount));
     let spec = &cluster.resource.spec;
     Container {
         name: KAFKA.to_owned(),
         args: Some(arguments(cluster, role)),
         env: Some(variables(cluster).into_iter().chain(pods::logging(cluster.options)).collect()),
         ports: Some(ports.collect()),
-        volume_mounts: Some(mounts.chain([mount(CONFIG_VOLUME, CONFIG_MOUNT)]).collect()),
+        volume_mounts: Some(mounts.chain([pods::mount(CONFIG_VOLUME, CONFIG_MOUNT)]).collect()),
         resources: Some(resources(match role {
             Role::Broker => &spec.resources,
             Role::Controller => &spec.controllers.resources,
@@ -151,10 +146,6 @@ fn arguments(cluster: &Cluster, role: Role) -> Vec<String> {
 }
 
 fn variables(cluster: &Cluster) -> Vec<EnvVar> {
-    let field = |path: &str| EnvVarSource {
-        field_ref: Some(ObjectFieldSelector { field_path: path.to_owned(), api_version: None }),
-        ..Default::default()
-    };
     // A variable is read afresh each time the container starts. A mounted file can lag by a minute,
     // in which a wiped broker would still think itself free to form a cluster.
     let cluster_id = EnvVarSource {
@@ -165,13 +156,10 @@ fn variables(cluster: &Cluster) -> Vec<EnvVar> {
         }),
         ..Default::default()
     };
-    [("POD_NAME", field("metadata.name")), ("CLUSTER_ID", cluster_id)]
-        .map(|(name, source)| EnvVar {
-            name: name.to_owned(),
-            value: None,
-            value_from: Some(source),
-        })
-        .into()
+    vec![
+        pods::field_variable("POD_NAME", "metadata.name"),
+        EnvVar { name: "CLUSTER_ID".to_owned(), value: None, value_from: Some(cluster_id) },
+    ]
 }
 
 fn resources(given: &Resources) -> ResourceRequirements {

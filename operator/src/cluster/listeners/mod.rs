@@ -11,10 +11,7 @@ mod service;
 #[cfg(test)]
 mod tests;
 
-use k8s_openapi::api::core::v1::{
-    ConfigMapVolumeSource, EnvVar, EnvVarSource, ObjectFieldSelector, PodTemplateSpec, Volume,
-    VolumeMount,
-};
+use k8s_openapi::api::core::v1::PodTemplateSpec;
 
 pub(super) use self::addresses::Addresses;
 pub(crate) use self::nodes::Nodes;
@@ -23,6 +20,7 @@ pub(super) use self::service::services;
 use super::build::Cluster;
 use crate::api::Listener;
 use crate::manifest::digest;
+use crate::pods;
 
 /// Holds the name of the listener that a Service is for.
 const LISTENER_LABEL: &str = "klamm.dev/listener";
@@ -65,20 +63,10 @@ pub(super) fn equip(cluster: &Cluster, template: &mut PodTemplateSpec) {
     let wrapper = ["klamm-operator", "advertise", &book, "--"].map(str::to_owned);
     container.command.get_or_insert_default().splice(..0, wrapper);
     let place = [("NODE_NAME", "spec.nodeName"), ("HOST_IP", "status.hostIP")];
-    container.env.get_or_insert_default().extend(place.map(|(name, path)| {
-        let field = ObjectFieldSelector { field_path: path.to_owned(), api_version: None };
-        let source = EnvVarSource { field_ref: Some(field), ..Default::default() };
-        EnvVar { name: name.to_owned(), value: None, value_from: Some(source) }
-    }));
-    container.volume_mounts.get_or_insert_default().push(VolumeMount {
-        name: BOOK_VOLUME.to_owned(),
-        mount_path: BOOK_MOUNT.to_owned(),
-        ..Default::default()
-    });
-    let source = ConfigMapVolumeSource { name: cluster.names.addresses(), ..Default::default() };
-    pod.volumes.get_or_insert_default().push(Volume {
-        name: BOOK_VOLUME.to_owned(),
-        config_map: Some(source),
-        ..Default::default()
-    });
+    let variables = place.map(|(name, path)| pods::field_variable(name, path));
+    container.env.get_or_insert_default().extend(variables);
+    let (volume, mount) =
+        pods::mounted_config_map(BOOK_VOLUME, &cluster.names.addresses(), BOOK_MOUNT);
+    container.volume_mounts.get_or_insert_default().push(mount);
+    pod.volumes.get_or_insert_default().push(volume);
 }

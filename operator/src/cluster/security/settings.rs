@@ -1,6 +1,6 @@
 //! The nodes' settings for TLS, authentication and authorization, and the volume that they name.
 
-use k8s_openapi::api::core::v1::{PodTemplateSpec, SecretVolumeSource, Volume, VolumeMount};
+use k8s_openapi::api::core::v1::{PodTemplateSpec, SecretVolumeSource, Volume};
 use klamm_config::Overrides;
 use klamm_config::node_keys::{
     ALLOW_EVERYONE_IF_NO_ACL_FOUND, AUTHORIZER_CLASS_NAME, STANDARD_AUTHORIZER, SUPER_USERS,
@@ -12,7 +12,7 @@ use crate::api::{Authentication, KafkaCluster};
 use crate::cluster::build::Cluster;
 use crate::cluster::names::{CONTROLLER, REPLICATION};
 use crate::manifest::digest;
-use crate::{overrides, properties};
+use crate::{overrides, pods, properties};
 
 const VOLUME: &str = "tls";
 /// For the pod's group alone.
@@ -106,11 +106,7 @@ pub(in crate::cluster) fn equip(cluster: &Cluster, template: &mut PodTemplateSpe
     let volume = Volume { name: VOLUME.to_owned(), secret: Some(source), ..Default::default() };
     pod.volumes.get_or_insert_default().push(volume);
     if let Some(container) = pod.containers.first_mut() {
-        container.volume_mounts.get_or_insert_default().push(VolumeMount {
-            name: VOLUME.to_owned(),
-            mount_path: MOUNT.to_owned(),
-            ..Default::default()
-        });
+        container.volume_mounts.get_or_insert_default().push(pods::mount(VOLUME, MOUNT));
     }
 }
 
