@@ -98,7 +98,7 @@ impl Selection {
 }
 
 impl Naming {
-    pub fn copy_of(&self, source_alias: &str, topic: &str) -> Str {
+    pub(crate) fn copy_of(&self, source_alias: &str, topic: &str) -> Str {
         match self {
             Self::Identical => topic.into(),
             Self::Prefixed(separator) => [source_alias, separator, topic].concat().into(),
