@@ -3,10 +3,11 @@
 //!
 //! Each resource is reconciled in the same steps. *Observe* reads Kubernetes and the brokers.
 //! *Plan* is a pure function from the spec and that observation to a list of actions. *Act* carries
-//! them out, and *report* writes the status. Nothing is remembered from one pass to the next, so the
-//! operator may die at any point, and a pass that finds nothing to do writes nothing.
+//! them out, and *report* writes the status. A pass leaves nothing behind in memory but caches, so
+//! the operator may die at any point, and a pass that finds nothing to do writes nothing.
 //!
-//! Brokers are reached only through `klamm_client`, and never depend on the operator.
+//! Requests reach brokers only through `klamm_client`; the probes of their certificates end at the
+//! TLS handshake. Brokers never depend on the operator.
 
 mod advertise;
 mod api;

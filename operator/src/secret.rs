@@ -1,6 +1,7 @@
 //! Secrets, in a form that cannot be logged by accident.
 //!
 //! They are read one at a time and by name, so that the operator holds none for longer than a pass.
+//! Only its own certificate and key for each cluster stay, in its connectors.
 
 use std::collections::BTreeMap;
 use std::fmt;

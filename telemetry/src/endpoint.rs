@@ -1,4 +1,4 @@
-//! Serves `/metrics`, `/healthz` and `/readyz`.
+//! Serves `/metrics`, `/healthz` and `/readyz`, and `/status` for a process that has one.
 //!
 //! It has a thread of its own, which only moves bytes: pages are made on another, one at a time. So
 //! the probes answer whatever the rest of the process does, and however many scrapes are waiting.

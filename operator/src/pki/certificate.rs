@@ -186,7 +186,7 @@ pub(crate) fn to_pem<'a>(certificates: impl IntoIterator<Item = &'a Certificate>
     certificates.into_iter().map(|certificate| encode(CERTIFICATE_TAG, &certificate.0)).collect()
 }
 
-/// None if the file is malformed: the parser's own error could quote a key.
+/// Empty if the file is malformed: the parser's own error could quote a key.
 fn sections(files: &Files, name: &str) -> Result<Vec<Pem>, PkiError> {
     let contents = files.get(name).ok_or_else(|| PkiError::Missing(name.to_owned()))?;
     Ok(pem::parse_many(contents).unwrap_or_default())
