@@ -6,10 +6,11 @@ use std::collections::BTreeMap;
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 use klamm_client::{Admin, ClientError, Route, TopicDescription, TopicPartition};
+use klamm_wire::Str;
 use klamm_wire::messages::{MetadataPartition, MovingPartition, feature, offset_spec};
-use klamm_wire::{NodeId, Str};
 
 use super::report::{Broker, Lagging, Listing, Move, Problem, Report, Unhealthy};
+use crate::frame::numbers;
 
 const MIN_ISR: &str = "min.insync.replicas";
 const CONCURRENT_GROUPS: usize = 16;
@@ -75,10 +76,6 @@ pub(super) async fn report(admin: &Admin, top: usize) -> Result<Report, ClientEr
 
 fn known<T>(answer: Result<T, ClientError>, what: &str, unknown: &mut Vec<String>) -> Option<T> {
     answer.inspect_err(|error| unknown.push(format!("cannot look up {what}: {error}"))).ok()
-}
-
-fn numbers(ids: &[NodeId]) -> Vec<i32> {
-    ids.iter().map(|id| id.0).collect()
 }
 
 async fn protocol_level(admin: &Admin) -> Result<Option<i16>, ClientError> {

@@ -5,7 +5,7 @@ use std::fmt;
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::frame::{Named, plural};
+use crate::frame::{Named, commas, plural};
 
 /// A longer cell pushes the rest of its own row along, and leaves the others alone.
 const WIDEST_COLUMN: usize = 80;
@@ -95,7 +95,7 @@ impl fmt::Display for Report {
         let level = self.protocol_level.map(|level| format!(", protocol level {level}"));
         writeln!(f, "Cluster {cluster_id}{}", level.unwrap_or_default())?;
         let controller = self.controller.map_or("unknown".to_owned(), |id| id.to_string());
-        let voters = self.voters.as_deref().map_or("unknown".to_owned(), ids);
+        let voters = self.voters.as_deref().map_or("unknown".to_owned(), commas);
         writeln!(f, "Controller {controller}, voters {voters}")?;
         if self.controller.is_none() {
             writeln!(f, "Without a controller, what follows may be long out of date.")?;
@@ -122,22 +122,18 @@ impl fmt::Display for Report {
                 Problem::UnderMinIsr => "under-min-isr",
                 Problem::UnderReplicated => "under-replicated",
             };
-            let leader = ids(it.leader.as_slice());
-            [it.name.to_string(), problem.to_owned(), leader, ids(&it.replicas), ids(&it.isr)]
+            let leader = commas(it.leader);
+            [it.name.to_string(), problem.to_owned(), leader, commas(&it.replicas), commas(&it.isr)]
         })?;
         let headings = ["PARTITION", "ADDING", "REMOVING"];
         section(f, "Moves in progress", self.moves.as_ref(), headings, |it| {
-            [it.name.to_string(), ids(&it.adding), ids(&it.removing)]
+            [it.name.to_string(), commas(&it.adding), commas(&it.removing)]
         })?;
         let headings = ["GROUP", "STATE", "LAG", "MOST IN"];
         section(f, "Groups that lag", self.lagging_groups.as_ref(), headings, |it| {
             [it.group.clone(), it.state.clone(), it.lag.to_string(), it.worst_partition.to_string()]
         })
     }
-}
-
-fn ids(ids: &[i32]) -> String {
-    ids.iter().join(",")
 }
 
 fn section<Row, const N: usize>(
