@@ -11,8 +11,7 @@ use serde::Serialize;
 
 use super::CONCURRENT_GROUPS;
 use super::scope::{self, TopicScope};
-use crate::frame::{Named, Output};
-use crate::frame::{Table, USUAL, Width};
+use crate::frame::{Named, Output, Table, USUAL, Width};
 
 #[derive(Serialize)]
 struct DeletedGroups {

@@ -14,8 +14,7 @@ use serde::Serialize;
 
 use super::CONCURRENT_GROUPS;
 use crate::frame::Width::{AtLeast, Fixed};
-use crate::frame::{Named, Output, commas, topics_of};
-use crate::frame::{Table, USUAL, or_dash};
+use crate::frame::{Named, Output, Table, USUAL, commas, or_dash, topics_of};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum View {

@@ -16,8 +16,7 @@ use serde::Serialize;
 
 use super::offset_file::{self, OffsetsByGroup};
 use super::{CONCURRENT_GROUPS, Options, scope};
-use crate::frame::{Named, iso_duration, progress_bar, read_text};
-use crate::frame::{Table, USUAL, Width};
+use crate::frame::{Named, Table, USUAL, Width, iso_duration, progress_bar, read_text};
 
 type Offsets = BTreeMap<TopicPartition, Offset>;
 

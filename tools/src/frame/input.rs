@@ -17,9 +17,13 @@ pub fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
         .ok_or("expected KEY=VALUE")
 }
 
+fn read_bytes(path: &Path) -> anyhow::Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
 /// UTF-8, unless a byte order mark says otherwise.
 pub(crate) fn read_text(path: &Path) -> anyhow::Result<String> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let bytes = read_bytes(path)?;
     let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!is_malformed, "{} is not {} text", path.display(), encoding.name());
     Ok(text.into_owned())
@@ -30,13 +34,13 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
 }
 
 pub(crate) fn read_properties(path: &Path) -> anyhow::Result<BTreeMap<String, String>> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let bytes = read_bytes(path)?;
     Ok(Properties::parse(&path.to_string_lossy(), &bytes)?.into_pairs().collect())
 }
 
 /// Like [`read_properties`], for values in which white space counts.
 pub(super) fn read_verbatim(path: &Path) -> anyhow::Result<BTreeMap<String, String>> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let bytes = read_bytes(path)?;
     Ok(Properties::parse_verbatim(&path.to_string_lossy(), &bytes)?.into_pairs().collect())
 }
 

@@ -14,7 +14,6 @@ use super::input::read_verbatim;
 use super::{Bootstrap, read_properties};
 
 /// Each part of a tool takes out the keys that it honours, so what is left has no effect.
-#[derive(Default)]
 pub(crate) struct Settings(BTreeMap<String, String>);
 
 impl Settings {
