@@ -16,6 +16,7 @@ mod error;
 mod framed;
 mod group;
 mod leaders;
+mod offset_fetch;
 mod partition;
 mod producer;
 mod retries;

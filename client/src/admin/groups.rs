@@ -9,7 +9,7 @@ use klamm_wire::{Address, Api, ErrorCode, NodeId, Offset, Str};
 
 use super::{Admin, Refusals};
 use crate::error::only;
-use crate::{ClientError, Route, TopicPartition, by_topic};
+use crate::{ClientError, Route, TopicPartition, by_topic, offset_fetch};
 
 /// A group of either protocol. Only the consumer protocol has epochs and targets.
 #[derive(Clone, Debug)]
@@ -78,22 +78,10 @@ impl Admin {
         &self,
         group: &str,
     ) -> Result<BTreeMap<TopicPartition, PartitionOffset>, ClientError> {
-        // Each version carries one of the two forms.
-        let all = OffsetFetchGroup { group_id: group.into(), topics: None, ..Default::default() };
-        let request = OffsetFetchRequest {
-            group_id: group.into(),
-            topics: None,
-            groups: vec![all],
-            require_stable: false,
-        };
-        let read = |mut response: OffsetFetchResponse| {
-            let (code, topics) = match response.groups.pop() {
-                Some(group) => (group.error_code, group.topics),
-                None => (response.error_code, response.topics),
-            };
-            code.check(None)?;
+        let request = offset_fetch::request(group.into(), None, false);
+        let read = |response: OffsetFetchResponse| {
             let mut offsets = BTreeMap::new();
-            for topic in topics {
+            for topic in offset_fetch::topics(response)? {
                 for offset in topic.partitions {
                     offset.error_code.check(None)?;
                     let partition = TopicPartition::new(topic.name.clone(), offset.partition_index);

@@ -4,7 +4,7 @@ use klamm_wire::messages::*;
 use klamm_wire::{ErrorCode, Offset, Str};
 
 use super::{GroupConfig, Partitions, Positions};
-use crate::{ClientError, Cluster, Position, Route, TopicPartition, by_topic};
+use crate::{ClientError, Cluster, Position, Route, TopicPartition, by_topic, offset_fetch};
 
 /// Fails for now while a transaction is committing one of them.
 pub(super) async fn fetch(
@@ -17,24 +17,11 @@ pub(super) async fn fetch(
         name,
         partition_indexes,
     }));
-    // Each version carries one of the two forms, and one of the two answers.
-    let batched =
-        OffsetFetchGroup { group_id: group.clone(), topics: topics.clone(), ..Default::default() };
-    let request = OffsetFetchRequest {
-        group_id: group.clone(),
-        topics,
-        groups: vec![batched],
-        require_stable: true,
-    };
-    let mut response = cluster.call(Route::Coordinator(group), &request).await?;
-    let (error_code, topics) = match response.groups.pop() {
-        Some(group) => (group.error_code, group.topics),
-        None => (response.error_code, response.topics),
-    };
-    error_code.check(None)?;
+    let request = offset_fetch::request(group.clone(), topics, true);
+    let response = cluster.call(Route::Coordinator(group), &request).await?;
 
     let mut positions = Positions::new();
-    for topic in topics {
+    for topic in offset_fetch::topics(response)? {
         for stored in topic.partitions {
             check_partition(stored.error_code)?;
             let partition = TopicPartition::new(topic.name.clone(), stored.partition_index);
