@@ -27,7 +27,7 @@ pub use self::membership::Quorum;
 pub use self::mirrors::AlteredMirrors;
 pub use self::quotas::{QuotaChanges, QuotaRates};
 pub use self::topics::{ClusterDescription, TopicDescription};
-use crate::{ClientConfig, Cluster, TopicPartition};
+use crate::{ClientConfig, Cluster, TopicPartition, millis};
 
 /// The time that a response is given to arrive, once the broker has given up.
 const TRANSIT: Duration = Duration::from_secs(2);
@@ -77,6 +77,6 @@ impl Admin {
     /// delay arrives first.
     fn timeout_ms(&self) -> i32 {
         let wait = self.cluster.config().request_timeout;
-        i32::try_from((wait - TRANSIT.min(wait / 2)).as_millis()).unwrap_or(i32::MAX)
+        millis(wait - TRANSIT.min(wait / 2))
     }
 }
