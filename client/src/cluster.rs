@@ -11,7 +11,8 @@ use parking_lot::Mutex;
 use tokio::time::timeout;
 
 use crate::error::only;
-use crate::{ClientError, Connection, ConnectionError, Retries, TopicPartition};
+use crate::retries::Retries;
+use crate::{ClientError, Connection, ConnectionError, TopicPartition};
 
 #[derive(Clone, Debug)]
 pub struct ClientConfig {
@@ -94,7 +95,7 @@ impl Cluster {
     }
 
     /// For a task of several requests, with the configured patience.
-    pub fn retries(&self) -> Retries {
+    pub(crate) fn retries(&self) -> Retries {
         Retries::new(&self.config, self.config.patience)
     }
 
@@ -179,7 +180,7 @@ impl Cluster {
     }
 
     /// One attempt at [`metadata`](Self::metadata), which may have the broker create topics.
-    pub async fn refresh(
+    pub(crate) async fn refresh(
         &self,
         topics: Option<&[Str]>,
         allow_auto_topic_creation: bool,
@@ -211,7 +212,7 @@ impl Cluster {
     }
 
     /// A group's coordinator as last known, or else from one attempt to look it up.
-    pub async fn coordinator(&self, group: &str) -> Result<(NodeId, Address), ClientError> {
+    pub(crate) async fn coordinator(&self, group: &str) -> Result<(NodeId, Address), ClientError> {
         if let Some(coordinator) = self.known.lock().coordinators.get(group) {
             return Ok(coordinator.clone());
         }

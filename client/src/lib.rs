@@ -37,7 +37,6 @@ pub use group::{Assignor, GroupConfig, GroupConsumer, GroupProtocol, Subscriptio
 pub use klamm_security::ClientSecurity;
 pub use partition::{TopicPartition, by_topic};
 pub use producer::{Acks, Delivery, NewRecord, ProduceError, Producer, ProducerConfig};
-pub use retries::Retries;
 pub use settings::SettingsError;
 
 /// A duration as requests carry it.

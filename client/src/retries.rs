@@ -9,7 +9,7 @@ use crate::{ClientConfig, ClientError};
 /// A task that fails for this long is worth a word to whoever waits for it.
 pub(crate) const QUIET_PERIOD: Duration = Duration::from_secs(2);
 
-pub struct Retries {
+pub(crate) struct Retries {
     started: Instant,
     patience: Duration,
     backoff: Duration,
@@ -19,7 +19,7 @@ pub struct Retries {
 
 impl Retries {
     /// The time starts now.
-    pub fn new(config: &ClientConfig, patience: Duration) -> Self {
+    pub(crate) fn new(config: &ClientConfig, patience: Duration) -> Self {
         Self {
             started: Instant::now(),
             patience,
@@ -30,7 +30,7 @@ impl Retries {
     }
 
     /// Waits until the next attempt is due, or hands `error` back if there is to be none.
-    pub async fn after(&mut self, error: ClientError) -> Result<(), ClientError> {
+    pub(crate) async fn after(&mut self, error: ClientError) -> Result<(), ClientError> {
         if self.pause(&error).await { Ok(()) } else { Err(error) }
     }
 

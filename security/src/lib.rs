@@ -9,7 +9,7 @@ mod stream;
 mod tls;
 
 use klamm_config::ClientSecurityConfig;
-pub use klamm_config::{Identity, Login, Mechanism, Pem, Secret, TlsConfig};
+pub use klamm_config::{Identity, Login, Pem, TlsConfig};
 
 pub use crate::sasl::{Denial, SaslClient, SaslServer, Step, Users};
 pub use crate::stream::Stream;

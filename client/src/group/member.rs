@@ -9,7 +9,8 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{GroupConfig, Partitions, Positions, offsets};
-use crate::{ClientError, Cluster, Retries, Route};
+use crate::retries::Retries;
+use crate::{ClientError, Cluster, Route};
 
 /// What the two protocols have in common.
 pub(super) trait Protocol: Send {

@@ -142,7 +142,7 @@ impl Producer {
     }
 
     /// Queues `record`, once the buffer has room. If the future is dropped, nothing is queued.
-    pub async fn send_to(&self, partition: TopicPartition, record: NewRecord) -> Delivery {
+    async fn send_to(&self, partition: TopicPartition, record: NewRecord) -> Delivery {
         let (reply, outcome) = oneshot::channel();
         let size = Header::SIZE + record.size();
         let limit = self.config.max_request_bytes.min(self.config.buffer_bytes as usize);
