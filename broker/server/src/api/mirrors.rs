@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use klamm_metadata::Topic;
 use klamm_replication::{Appended, Replica, Sealed};
@@ -10,7 +10,7 @@ use klamm_wire::batch::Batch;
 use klamm_wire::messages::*;
 use klamm_wire::{ApiError, ErrorCode, Offset, Str};
 use tokio::task::coop;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::timeout;
 
 use super::admin::timed_out;
 use super::{Caller, millis};
@@ -153,20 +153,16 @@ fn begin(view: &View, name: &Str, copies: &Copies) -> Result<Pending, ApiError> 
 }
 
 async fn finish(pending: Pending, deadline: Instant) -> Result<Promotion, ApiError> {
-    let committed = async |hosted: &Hosted, appended: Appended| {
-        let answered = hosted.until(|replica| replica.acknowledgement(&appended));
-        timeout_at(deadline, answered).await.unwrap_or(Err(ErrorCode::REQUEST_TIMED_OUT))
-    };
     match pending {
         Pending::Nothing => Ok(Promotion::default()),
         Pending::Copies { hosted, appended, log_start } => {
-            committed(&hosted, appended).await?;
+            hosted.acknowledgement(appended, deadline).await?;
             hosted.update(|replica, _| replica.follow_start(log_start));
             Ok(Promotion::default())
         }
         Pending::Seal(hosted, sealed) => {
             let Sealed { appended, promotion, aborted } = *sealed;
-            committed(&hosted, appended).await?;
+            hosted.acknowledgement(appended, deadline).await?;
             let found = hosted.directory.read(move || aborted.run()).await;
             let found = found.map_err(|it| ApiError::new(ErrorCode::KAFKA_STORAGE_ERROR, it))?;
             let aborted = found.into_iter().take(Promotion::MAX_LISTED).map(|it| {

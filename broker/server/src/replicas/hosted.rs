@@ -6,9 +6,11 @@ use std::time::{Duration, Instant};
 
 use klamm_log::{Check, Checked, Flush, Job, Progress};
 use klamm_metadata::control::IsrProposal;
-use klamm_replication::Replica;
+use klamm_replication::{Appended, Replica};
+use klamm_wire::ErrorCode;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
+use tokio::time::timeout_at;
 
 use super::Subscription;
 use crate::NodeError;
@@ -91,6 +93,16 @@ impl Hosted {
                 None => changed.await,
             }
         }
+    }
+
+    /// Waits for the answer to an append. After a timeout, the append may still be committed.
+    pub(crate) async fn acknowledgement(
+        &self,
+        appended: Appended,
+        deadline: Instant,
+    ) -> Result<(), ErrorCode> {
+        let answer = self.until(|replica| replica.acknowledgement(&appended));
+        timeout_at(deadline.into(), answer).await.unwrap_or(Err(ErrorCode::REQUEST_TIMED_OUT))
     }
 
     /// Hands the replica some input, with the time, and carries out what follows from it.

@@ -19,7 +19,6 @@ use klamm_replication::Appended;
 use klamm_wire::messages::ListedTransaction;
 use klamm_wire::topic_name::TRANSACTION_STATE;
 use klamm_wire::{ApiError, ErrorCode, Offset};
-use tokio::time::timeout_at;
 use tracing::info;
 
 pub(crate) use self::markers::Markers;
@@ -111,7 +110,6 @@ pub(crate) struct Unacknowledged {
 
 impl Unacknowledged {
     pub(crate) async fn acknowledgement(self, deadline: Instant) -> Result<(), ErrorCode> {
-        let answer = self.hosted.until(|replica| replica.acknowledgement(&self.appended));
-        timeout_at(deadline.into(), answer).await.unwrap_or(Err(ErrorCode::REQUEST_TIMED_OUT))
+        self.hosted.acknowledgement(self.appended, deadline).await
     }
 }
