@@ -25,7 +25,6 @@ const BURST: Duration = Duration::from_secs(1);
 const LONGEST_DELAY_FOR_TIME: Duration = Duration::from_secs(1);
 /// Keeps the sums in range, whatever the quota.
 const LONGEST_DELAY: Duration = Duration::from_hours(1);
-const KINDS: [QuotaKind; 3] = [QuotaKind::Produce, QuotaKind::Fetch, QuotaKind::Request];
 
 /// All of one broker's.
 #[derive(Default)]
@@ -74,7 +73,7 @@ pub(crate) struct Meter {
     views: Views,
     /// Whom `tabs` are for.
     caller: Option<(Principal, String)>,
-    tabs: [Option<Tab>; KINDS.len()],
+    tabs: [Option<Tab>; QuotaKind::ALL.len()],
     /// The time of a request is known too late for its own reply, so the next one pays for it.
     unpaid_time: Duration,
     is_exempt: bool,
@@ -195,13 +194,13 @@ impl Meter {
     }
 
     fn tab(&mut self, kind: QuotaKind) -> Option<&mut Tab> {
-        KINDS.iter().zip(&mut self.tabs).find(|(it, _)| **it == kind)?.1.as_mut()
+        QuotaKind::ALL.iter().zip(&mut self.tabs).find(|(it, _)| **it == kind)?.1.as_mut()
     }
 
     fn look_up(&mut self) {
         let view = self.views.borrow_and_update().clone();
         let Some((principal, client_id)) = &self.caller else { return };
-        for (kind, tab) in KINDS.into_iter().zip(&mut self.tabs) {
+        for (kind, tab) in QuotaKind::ALL.into_iter().zip(&mut self.tabs) {
             let quota = view.image.quota(kind, principal.name(), client_id);
             *tab = quota.map(|quota| {
                 let account = self.accounts.open(kind, quota);

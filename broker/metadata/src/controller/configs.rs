@@ -184,7 +184,7 @@ fn edit_list(
     Ok(list.join(","))
 }
 
-fn invalid_config(message: impl ToString) -> ApiError {
+pub(super) fn invalid_config(message: impl ToString) -> ApiError {
     ApiError::new(ErrorCode::INVALID_CONFIG, message)
 }
 

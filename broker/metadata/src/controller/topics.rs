@@ -7,6 +7,7 @@ use klamm_wire::topic_name::{self, InvalidTopicName};
 use klamm_wire::{ApiError, ErrorCode, PartitionId, TopicId};
 
 use super::assignment::{add_partitions, check_capacity, check_total, manual_assignment};
+use super::configs::invalid_config;
 use super::items::{distinct, existing};
 use super::placement::{Assignment, Placement};
 use super::{Controller, Draft};
@@ -70,7 +71,7 @@ impl Controller {
             file: &self.settings.file,
             ..Layers::NONE
         };
-        layers.check().map_err(|error| ApiError::new(ErrorCode::INVALID_CONFIG, error))?;
+        layers.check().map_err(invalid_config)?;
         let described = topic_keys::ALL.iter().map(|key| CreatedTopicConfig {
             name: key.key.name.into(),
             value: Some(layers.in_force(key).scaled_value().into()),
@@ -200,13 +201,9 @@ fn check_new_name(image: &Image, name: &str) -> Result<(), ApiError> {
 }
 
 fn new_config(settings: &[NewTopicConfig]) -> Result<Overrides, ApiError> {
-    let invalid = |message: String| ApiError::new(ErrorCode::INVALID_CONFIG, message);
     let checked = settings.iter().map(|NewTopicConfig { name, value }| {
-        let value = value.as_ref().ok_or_else(|| invalid(format!("{name} has no value")))?;
-        Ok((
-            name.to_string(),
-            check_topic_setting(name, value).map_err(|error| invalid(error.to_string()))?,
-        ))
+        let value = value.as_ref().ok_or_else(|| invalid_config(format!("{name} has no value")))?;
+        Ok((name.to_string(), check_topic_setting(name, value).map_err(invalid_config)?))
     });
     checked.collect()
 }

@@ -6,6 +6,7 @@ use klamm_quorum::{MemberStatus, Order, QuorumStatus};
 use klamm_wire::messages::*;
 use klamm_wire::{ApiError, DirectoryId, ErrorCode, NodeId, topic_name};
 
+use super::admin::timed_out;
 use super::{Caller, features, millis};
 
 /// For a request that sets none. Clients give up after 30 s, and should hear the cause before that.
@@ -20,12 +21,12 @@ impl Caller {
             Ok(status)
         };
         let timeout = if timeout_ms > 0 { millis(timeout_ms) } else { DEFAULT_TIMEOUT };
-        tokio::time::timeout(timeout, forwarded).await.unwrap_or_else(|_| {
-            let message = match order {
-                Order::Describe => "No controller answered in time. Are most voters running?",
-                _ => "No controller answered in time. The change may still take effect.",
-            };
-            Err(ApiError::new(ErrorCode::REQUEST_TIMED_OUT, message))
+        tokio::time::timeout(timeout, forwarded).await.unwrap_or_else(|_| match order {
+            Order::Describe => {
+                let message = "No controller answered in time. Are most voters running?";
+                Err(ApiError::new(ErrorCode::REQUEST_TIMED_OUT, message))
+            }
+            _ => Err(timed_out()),
         })
     }
 
