@@ -17,7 +17,7 @@ macro_rules! keys {
             Key { name: $name, kind: $kind, default: $default, scope: keys!(@scope $($live)?), doc: $doc };)*
 
         /// The keys that are not defaults for a topic's settings.
-        pub const OWN: &[Key] = &[$($constant),*];
+        pub(crate) const OWN: &[Key] = &[$($constant),*];
     };
 }
 
@@ -255,7 +255,7 @@ pub fn find(name: &str) -> Option<&'static Key> {
 }
 
 /// Whether one listener may have a value of its own, as `listener.name.NAME.KEY`.
-pub fn is_per_listener(key: &Key) -> bool {
+pub(crate) fn is_per_listener(key: &Key) -> bool {
     key.name.starts_with("ssl.")
         || [SASL_ENABLED_MECHANISMS, SASL_JAAS_CONFIG, CONNECTIONS_MAX_REAUTH_MS, MAX_CONNECTIONS]
             .contains(key)

@@ -76,7 +76,7 @@ impl Unknown {
     }
 
     /// Whether a node must not start with such a key: it would not be the node that was asked for.
-    pub fn is_fatal(&self) -> bool {
+    pub(crate) fn is_fatal(&self) -> bool {
         matches!(
             self,
             Self::Security

@@ -122,7 +122,7 @@ impl Check {
 }
 
 /// The header of the scanner's next batch, if there is one and nothing about it has changed.
-pub(crate) fn sound_batch(scanner: &mut Scanner, epochs: &Epochs) -> Result<Header, ScanError> {
+fn sound_batch(scanner: &mut Scanner, epochs: &Epochs) -> Result<Header, ScanError> {
     let header = scanner.expect()?;
     epochs.check(&header)?;
     scanner.load(header)?;

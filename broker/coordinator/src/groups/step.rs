@@ -62,7 +62,7 @@ impl Step<'_> {
         is_due
     }
 
-    pub(super) fn wake_at(&mut self, time: Instant) {
+    fn wake_at(&mut self, time: Instant) {
         self.effects.alarm = Some(self.effects.alarm.map_or(time, |alarm| alarm.min(time)));
     }
 

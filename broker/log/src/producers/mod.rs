@@ -254,7 +254,7 @@ impl Producers {
     }
 
     /// Where the first transaction starts that has no marker below `high_watermark`.
-    pub fn first_unstable(&self, high_watermark: Offset) -> Option<Offset> {
+    pub(crate) fn first_unstable(&self, high_watermark: Offset) -> Option<Offset> {
         self.transactions.first_unstable(high_watermark)
     }
 
