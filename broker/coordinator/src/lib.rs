@@ -34,7 +34,8 @@ pub use self::partitioning::partition_for;
 /// A shard: the state that is kept in one partition, for one leader epoch.
 ///
 /// After any `handle_*`, append each batch of [`poll_batch`](Self::poll_batch) in turn, and send each
-/// reply of [`poll_reply`](Self::poll_reply). If a batch cannot be appended, the shard is lost.
+/// reply of [`poll_reply`](Self::poll_reply). A batch that the log refuses may be tried again, before
+/// any later one. If it is given up, the shard is lost.
 pub trait Machine {
     type Response;
 

@@ -7,7 +7,8 @@
 //!
 //! The owner keeps each log behind a lock. Under it, a log writes to the page cache and no more; what
 //! may wait for the disk comes out as a value, to be run with the lock released: a [`Read`], a
-//! [`TimeSearch`], a [`Flush`], a [`Check`] or a [`Job`]. Truncation is the exception, and is rare.
+//! [`TimeSearch`], a [`Flush`], a [`Check`] or a [`Job`]. The exceptions are rare: a truncation,
+//! saving a change of [`Compacted`] before a write, and undoing a write that has failed.
 //!
 //! **The recovery point** of a log is the offset of its newest producer snapshot. A snapshot is written
 //! only after everything below it is synced, and removed before anything below it changes. Opening

@@ -4,7 +4,8 @@
 //! what is allowed. It opens its listeners after it has applied its own registration, and with that
 //! every ACL from before its start.
 //!
-//! Each API has a [`Rule`], without which its handler cannot be called.
+//! Each API has a [`Rule`], without which its handler cannot be called. Produce and Fetch are the
+//! exceptions: their handlers ask for each topic as they come to it.
 
 mod denials;
 mod rules;
