@@ -1,18 +1,17 @@
 //! A log whose process dies at every possible step, with and without a power loss after it.
 
 use std::error::Error;
-use std::path::Path;
-use std::sync::Arc;
 
 use klamm_config::TopicConfig;
-use klamm_log::{Limit, Log, Store, Wait};
+use klamm_log::{Limit, Log, Wait};
 use klamm_simulation::disk::SimulatedDisk;
 use klamm_wire::batch::{Batch, BatchBuilder, Header, ProducerStamp, Validated};
-use klamm_wire::{LeaderEpoch, Offset, PartitionId, ProducerId, Timestamp, TopicId};
+use klamm_wire::{LeaderEpoch, Offset, ProducerId, Timestamp};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
-const ID: PartitionId = PartitionId { topic: TopicId([1; 16]), index: 0 };
+use crate::rewrites::{ID, store};
+
 const NOW: Timestamp = Timestamp(1);
 
 #[derive(Clone, Copy, Debug)]
@@ -53,10 +52,6 @@ const SCRIPT: &[Step] = {
 
 fn config() -> TopicConfig {
     TopicConfig { segment_bytes: 300, index_interval_bytes: 0, ..TopicConfig::default() }
-}
-
-fn store(disk: &SimulatedDisk) -> Store {
-    Store::new(Arc::new(disk.clone()), Path::new(""))
 }
 
 fn append(log: &mut Log, epoch: i32) -> Result<Header, Box<dyn Error>> {
