@@ -81,7 +81,8 @@ impl Config {
             let problem = "expected two aliases or more, of letters, digits, '.', '_' and '-'";
             return Err(invalid(keys::CLUSTERS, &clusters, problem));
         }
-        let sites = Vec::from_iter(aliases.iter().map(|alias| Site::take(&mut file, alias)));
+        let sites =
+            Vec::from_iter(aliases.iter().map(|alias| Site::take(&mut file, alias, &aliases)));
         let mut flows = Vec::new();
         for (source, target) in sites.iter().flat_map(|one| sites.iter().map(move |it| (one, it))) {
             if source.alias != target.alias {

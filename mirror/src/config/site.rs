@@ -1,5 +1,6 @@
 //! How to reach one of a file's clusters.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::Path;
 use std::time::Duration;
@@ -23,11 +24,15 @@ pub struct Site {
 
 impl Site {
     /// As in MirrorMaker 2, a key about security that names no cluster is for all of them.
-    pub(super) fn take(file: &mut File, alias: &str) -> Self {
+    pub(super) fn take(file: &mut File, alias: &str, all: &BTreeSet<&str>) -> Self {
         let (prefix, mut shared, mut own) =
             (format!("{alias}."), Overrides::new(), Overrides::new());
+        // An alias may have dots, and so start with another.
+        let owner = |name: &str| {
+            all.iter().rfind(|it| name.strip_prefix(**it).is_some_and(|key| key.starts_with('.')))
+        };
         for (name, value) in &file.settings {
-            match name.strip_prefix(&prefix) {
+            match name.strip_prefix(&prefix).filter(|_| owner(name) == Some(&alias)) {
                 Some(key) if !key.contains("->") => own.insert(key.to_owned(), value.clone()),
                 _ if is_security(name) => shared.insert(name.clone(), value.clone()),
                 _ => continue,

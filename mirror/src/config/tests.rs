@@ -67,3 +67,9 @@ fn security_is_never_left_out_in_silence() {
         assert!(error.contains(cause), "{lines}: {error}");
     }
 }
+
+#[test]
+fn a_key_belongs_to_the_longest_alias_that_it_starts_with() {
+    let flow = Flow::with("clusters=a,a.x,b\na.x.bootstrap.servers=x:1\na.x.security.protocol=SSL");
+    assert!(flow.source.connect().is_ok());
+}

@@ -154,7 +154,7 @@ mod tests {
             prop_assert_eq!(ours(&frame), Some(content));
 
             let place = place.index(if is_early { frame.len().min(20) } else { frame.len() });
-            frame[place] ^= 1 << bit;
+            frame[place] ^= 1u8 << bit;
             if let Some(read) = ours(&frame) {
                 let mut theirs = Vec::new();
                 FrameDecoder::new(&frame[..]).read_to_end(&mut theirs).unwrap();

@@ -26,6 +26,20 @@ fn a_topic_with_other_data_is_never_overwritten() {
 }
 
 #[test]
+fn a_leader_that_has_heard_from_no_worker_does_not_call_its_copy_current() {
+    let [a, mut b] = small_clusters();
+    a.create_topic("t", &[&[0]], &[]);
+    write(&a, "t", &["1"]);
+    let mut mirror = Mirror::between(&a, &b, &[]);
+    await_copy(&a, &b, "t");
+    mirror.end_worker(Signal::KILL);
+    b.stop_all();
+    b.start_all();
+    b.await_topic("t");
+    mirror.run("status").failed_with("t-0 is not being copied");
+}
+
+#[test]
 fn a_source_that_is_deleted_or_made_again_leaves_the_copy() {
     let [a, b] = small_clusters();
     let original = a.create_topic("t", &[&[0]], &[]);
