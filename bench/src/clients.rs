@@ -156,7 +156,9 @@ impl<'a> Reader<'a> {
 
     /// Waits for a record, and returns its number and when it came.
     pub(crate) fn receive(&mut self) -> Result<(usize, Instant)> {
-        let message = self.consumer.poll(PATIENCE).context("a record never came")??;
+        // A poll also ends, with nothing, when it has seen to a rebalance.
+        let poll = || self.consumer.poll(PATIENCE);
+        let message = poll().or_else(poll).context("a record never came")??;
         let (partition, offset) = (message.partition(), message.offset());
         match self.records.number_at(partition, offset) {
             Some(number)
