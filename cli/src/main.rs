@@ -1,5 +1,7 @@
 //! The `klamm` command.
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod allocator;
 mod broker;
 mod dev;
 mod kafka_names;
@@ -87,6 +89,10 @@ fn usage_error(error: &clap::Error) -> String {
 }
 
 fn run(command: Command) -> anyhow::Result<()> {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if matches!(command, Command::Broker(_)) {
+        allocator::restrain();
+    }
     let (format, style) = command.logging();
     klamm_server::start_logging(format, style)?;
     let runtime = tokio::runtime::Builder::new_multi_thread()

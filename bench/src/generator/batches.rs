@@ -5,10 +5,13 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use klamm_wire::Timestamp;
 use klamm_wire::batch::{Batch, BatchBuilder, Compression, Header, ProducerStamp};
-use rand::{Rng, RngCore, random_range};
+use rand::rngs::StdRng;
+use rand::{Rng, RngCore, SeedableRng, random_range};
 
 /// A prime, so that no round of partitions or producers falls in step with it.
 const VARIANTS: usize = 31;
+/// So a compacted topic stops growing.
+const KEYS: u64 = 10_000;
 
 #[derive(Clone, Copy)]
 pub(crate) struct BatchShape {
@@ -81,15 +84,15 @@ impl Batches {
 
 impl Content {
     fn record(self) -> (Option<Vec<u8>>, Vec<u8>) {
-        let mut random = rand::rng();
         match self {
             Self::Random(bytes) => {
                 let mut value = vec![0; bytes];
-                random.fill_bytes(&mut value);
+                rand::rng().fill_bytes(&mut value);
                 (None, value)
             }
             Self::KeyedJson => {
-                let customer = format!("{:016x}", random.random::<u64>());
+                let customer = StdRng::seed_from_u64(random_range(0..KEYS)).random::<u64>();
+                let customer = format!("{customer:016x}");
                 let order = serde_json::json!({
                     "customer": customer,
                     "order": random_range(0..1_000_000_000),
