@@ -110,7 +110,7 @@ spec:
                       gracePeriod:
                         description: |-
                           How long brokers go on accepting the certificates of a CA that was replaced. Unset: until
-                          it expires for the client CA, and 0s for the internal one.
+                          it expires for the client CA, and 0s for the internal one, or 5m while there is a canary.
                         maxLength: 24
                         minLength: 2
                         nullable: true
@@ -158,7 +158,7 @@ spec:
                       gracePeriod:
                         description: |-
                           How long brokers go on accepting the certificates of a CA that was replaced. Unset: until
-                          it expires for the client CA, and 0s for the internal one.
+                          it expires for the client CA, and 0s for the internal one, or 5m while there is a canary.
                         maxLength: 24
                         minLength: 2
                         nullable: true
