@@ -19,6 +19,7 @@ jobs:
       options: --privileged --cgroupns=host --init
       volumes:
         - /dev:/dev
+        - /lib/modules:/lib/modules:ro
         - /var/lib/kube-lab
     steps:
       - uses: actions/checkout@v4

@@ -130,6 +130,11 @@ impl<'a> Reader<'a> {
         Ok(Self { consumer, records, seen: vec![false; records.count] })
     }
 
+    /// Fails unless the topic holds as many records as there are.
+    pub(crate) fn check_count(cluster: &Cluster, records: &'a Records) -> Result<()> {
+        Self::new(cluster, records, records.count).map(drop)
+    }
+
     /// Reads every record as the one member of a new group, commits, and leaves.
     pub(crate) fn read_as_group(
         cluster: &Cluster,

@@ -73,7 +73,7 @@ impl fmt::Display for Table {
             Self::FewPartitions => "1,000 partitions",
             Self::ManyPartitions => "10,000 partitions",
             Self::FewDescriptors => "10,000 partitions, with 4,096 descriptors",
-            Self::Soak => "Soak",
+            Self::Soak => "Soak, one run",
             Self::Groups => "Groups",
             Self::Quotas => "Quotas",
             Self::TransactionsOnOne => "Transactions, one broker",

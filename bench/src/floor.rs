@@ -11,5 +11,5 @@ pub(crate) fn run(site: &Site) -> Result<[Sample; 3]> {
     let printed = output(&mut site.floor())?;
     let (produce, consume) = printed.split_once(' ').context("the floor gave no two figures")?;
     let (produce, consume): (f64, f64) = (produce.parse()?, consume.parse()?);
-    Ok([(&PRODUCE_CPU, produce), (&WARM_CPU, consume), (&TAIL_CPU, produce + consume)])
+    Ok([(&PRODUCE_CPU, produce), (&WARM_CPU, consume), (&TAIL_CPU, consume)])
 }

@@ -103,6 +103,7 @@ impl Turn<'_> {
             let runs = cases.iter().map(|case| saturation::run(cluster, case, scale));
             Ok(runs.collect::<Result<Vec<_>>>()?.concat())
         };
+        self.warm_up(Duration::ZERO, || all(&mut cluster))?;
         self.repeat(Table::Saturated, || with_peak_memory(&mut cluster, all))
     }
 
@@ -115,19 +116,17 @@ impl Turn<'_> {
         };
         // A JVM counts calls and not bytes, so small requests warm it up sooner.
         self.warm_up(self.system.warm_up(3) / 2, || {
-            latency::run(&mut cluster, 5000, scale.latency_span)
+            latency::run(&mut cluster, 10 * latency::RATE, scale.latency_span)
         })?;
-        self.warm_up(self.system.warm_up(3) / 2, || both(&mut cluster))?;
+        self.warm_up(self.system.warm_up(3), || both(&mut cluster))?;
         self.repeat(table, || with_peak_memory(&mut cluster, both))
     }
 
     fn latency(&mut self) -> Result<()> {
         let (mut cluster, scale) = (self.start(neighbours::SETUP)?, self.scale);
-        for rate in [10 * latency::RATE, latency::RATE] {
-            self.warm_up(self.system.warm_up(3), || {
-                latency::run(&mut cluster, rate, scale.latency_span)
-            })?;
-        }
+        let least = self.system.warm_up(3);
+        self.warm_up(least, || latency::run(&mut cluster, 10 * latency::RATE, scale.latency_span))?;
+        self.warm_up(least, || neighbours::run(&mut cluster, scale))?;
         self.repeat(Table::Latency, || neighbours::run(&mut cluster, scale))
     }
 
@@ -181,6 +180,10 @@ impl Turn<'_> {
 
     fn quotas(&mut self) -> Result<()> {
         let (mut cluster, scale) = (self.start(Setup::ONE)?, self.scale);
+        let rate = 10 * latency::RATE;
+        self.warm_up(self.system.warm_up(1), || {
+            latency::run(&mut cluster, rate, scale.latency_span)
+        })?;
         self.repeat(Table::Quotas, || quotas::run(&mut cluster, scale))
     }
 

@@ -13,10 +13,12 @@ use klamm_wire::NodeId;
 use crate::process::output;
 use crate::site::Site;
 
-/// What `kafka-server-start.sh` gives the JVM, less JMX and the garbage collector's log.
-const KAFKA_JVM_OPTIONS: &str = "-Xmx1G -Xms1G -server -XX:+UseG1GC -XX:MaxGCPauseMillis=20 \
-    -XX:InitiatingHeapOccupancyPercent=35 -XX:+ExplicitGCInvokesConcurrent -XX:MaxInlineLevel=15 \
-    -Djava.awt.headless=true";
+/// What Kafka's documentation advises, and then what `kafka-server-start.sh` adds. The heap is the
+/// script's: the documentation's 6 GiB would only inflate Kafka's memory here.
+const KAFKA_JVM_OPTIONS: &str = "-XX:MetaspaceSize=96m -XX:+UseG1GC -XX:MaxGCPauseMillis=20 \
+    -XX:InitiatingHeapOccupancyPercent=35 -XX:G1HeapRegionSize=16M -XX:MinMetaspaceFreeRatio=50 \
+    -XX:MaxMetaspaceFreeRatio=80 -XX:+ExplicitGCInvokesConcurrent \
+    -Xmx1G -Xms1G -server -XX:MaxInlineLevel=15 -Djava.awt.headless=true";
 const KAFKA_SETTINGS: &str = include_str!("../kafka.properties");
 const KAFKA_CLUSTER_ID: &str = "a2xhbW0tYmVuY2htYXJrcw";
 

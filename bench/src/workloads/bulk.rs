@@ -18,8 +18,7 @@ const fn cpu(name: &'static str) -> Metric {
 pub(crate) const PRODUCE_CPU: Metric = cpu("Produce, broker CPU (s/GB)").near_floor(1.25);
 pub(crate) const WARM_CPU: Metric = cpu("Consume, warm, broker CPU (s/GB)").near_floor(1.5);
 pub(crate) const COLD_CPU: Metric = cpu("Consume, cold, broker CPU (s/GB)");
-pub(crate) const TAIL_CPU: Metric =
-    cpu("Produce and consume at the tail, broker CPU (s/GB)").near_floor(1.5);
+pub(crate) const TAIL_CPU: Metric = cpu("Consume, at the tail, broker CPU (s/GB)").near_floor(1.5);
 const PRODUCE_RATE: Metric = Metric::new("Produce, throughput (MB/s)", 0);
 const WARM_RATE: Metric = Metric::new("Consume, warm, throughput (MB/s)", 0);
 const COLD_RATE: Metric = Metric::new("Consume, cold, throughput (MB/s)", 0);
@@ -52,7 +51,7 @@ pub(crate) fn on_one_broker(cluster: &mut Cluster, scale: &Scale) -> Result<Vec<
         (&PRODUCE_CPU, produce.cpu_per_gb(bytes)),
         (&WARM_CPU, warm.cpu_per_gb(READS * bytes)),
         (&COLD_CPU, cold.cpu_per_gb(bytes)),
-        (&TAIL_CPU, tail.cpu_per_gb(bytes)),
+        (&TAIL_CPU, tail.cpu_per_gb(bytes) - produce.cpu_per_gb(bytes)),
         (&PRODUCE_RATE, produce.mb_per_second(bytes)),
         (&WARM_RATE, warm.mb_per_second(READS * bytes)),
         (&COLD_RATE, cold.mb_per_second(bytes)),
@@ -89,9 +88,10 @@ fn produce(cluster: &Cluster, records: &Records, is_tailed: bool) -> Result<Cost
         }
         writer.flush()
     };
-    Cost::of(cluster, || {
-        beside(|| reader.iter_mut().try_for_each(Reader::read_all), write).map(drop)
-    })
+    let read = || reader.iter_mut().try_for_each(Reader::read_all);
+    let cost = Cost::of(cluster, || beside(read, write).map(drop))?;
+    Reader::check_count(cluster, records)?;
+    Ok(cost)
 }
 
 fn consume(cluster: &Cluster, records: &Records, reads: usize) -> Result<Cost> {

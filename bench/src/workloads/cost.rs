@@ -19,6 +19,11 @@ impl Cost {
         Ok(Self { elapsed: start.elapsed(), cpu: cluster.cpu()? - cpu_before })
     }
 
+    /// For work that kept the brokers waiting for so long.
+    pub(super) fn less(self, pause: Duration) -> Self {
+        Self { elapsed: self.elapsed - pause, ..self }
+    }
+
     pub(super) fn cpu_per_gb(&self, bytes: usize) -> f64 {
         GB / self.per_cpu_second(bytes)
     }

@@ -34,6 +34,7 @@ pub(crate) fn run(cluster: &mut Cluster, rate: u32, span: Duration) -> Result<La
     let topic = cluster.create_topic(PARTITIONS)?;
     let records = records(&topic.name, rate, span);
     let latencies = Probe::new(cluster, &records)?.run(rate)?;
+    Reader::check_count(cluster, &records)?;
     cluster.delete_topic(&topic)?;
     Ok(latencies)
 }

@@ -11,7 +11,7 @@ use klamm_client::{TopicDescription, TopicPartition};
 use klamm_wire::Offset;
 
 use super::{MB, PARTITIONS, Scale, beside, latency};
-use crate::clients::Writer;
+use crate::clients::{Reader, Writer};
 use crate::cluster::{Cluster, scrape};
 use crate::figures::{Metric, Sample, Target};
 use crate::records::Records;
@@ -69,8 +69,12 @@ pub(crate) fn cost(
         ];
         let times = while_scraped(watched, SCRAPE_INTERVAL, |_| take_turns(&writers, per_turn))?;
         drop(writers);
-        plain.delete_topic(&topics[0])?;
-        watched.delete_topic(&topics[1])?;
+        for ((cluster, topic), records) in
+            [&mut *plain, watched].into_iter().zip(&topics).zip(&records)
+        {
+            Reader::new(cluster, records, count)?.read_all()?;
+            cluster.delete_topic(topic)?;
+        }
         Ok((&case.loss, 100.0 * (1.0 - times[0].div_duration_f64(times[1]))))
     };
     CASES.iter().map(measure).collect()

@@ -1,6 +1,7 @@
 //! Latency on a quiet cluster, and beside a reader of cold records and compaction.
 
-use std::time::Duration;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use klamm_client::TopicDescription;
@@ -9,6 +10,7 @@ use klamm_wire::batch::Compression;
 use super::latency::{self, Probe, RATE};
 use super::saturation::LARGE_BATCHES;
 use super::{PARTITIONS, Scale, beside};
+use crate::clients::Reader;
 use crate::cluster::{Cluster, NewTopic, Setup};
 use crate::figures::{Metric, Sample, Target};
 use crate::generator::{BatchShape, Content, Generator};
@@ -23,10 +25,11 @@ const GROWTH: Metric = Metric::new("That p99 ÷ the one alone", 2).with_target(T
 /// The cleaner would otherwise start at any time within 15 s.
 pub(crate) const SETUP: Setup = Setup { settings: &["log.cleaner.backoff.ms=100"], ..Setup::THREE };
 const COLD_BYTES_PER_SECOND: f64 = 50e6;
-/// For each second of a run, each replica has this much to compact.
-const DIRTY_BYTES_PER_SECOND: f64 = 10e6;
+/// This often, every broker gets a log of so many bytes to compact.
+const COMPACTION_INTERVAL: Duration = Duration::from_secs(2);
+const DIRTY_BYTES: f64 = 20e6;
 const DIRTY: NewTopic =
-    NewTopic { partitions: PARTITIONS, replicas: None, config: &[("segment.bytes", "4194304")] };
+    NewTopic { partitions: 1, replicas: None, config: &[("segment.bytes", "4194304")] };
 pub(super) const KEYED_BATCHES: BatchShape =
     BatchShape { records: 1000, content: Content::KeyedJson, compression: Compression::None };
 
@@ -43,20 +46,34 @@ pub(crate) fn run(cluster: &mut Cluster, scale: &Scale) -> Result<[Sample; 5]> {
 }
 
 fn crowded(cluster: &mut Cluster, span: Duration) -> Result<latency::Latencies> {
-    let seconds = span.as_secs_f64();
-    let (dirty, _) = fill(cluster, DIRTY, KEYED_BATCHES, DIRTY_BYTES_PER_SECOND * seconds)?;
-    let cold_bytes = COLD_BYTES_PER_SECOND * seconds;
+    let dirty = (0..span.as_secs() / COMPACTION_INTERVAL.as_secs())
+        .map(|_| Ok(fill(cluster, DIRTY, KEYED_BATCHES, DIRTY_BYTES)?.0));
+    let dirty: Vec<_> = dirty.collect::<Result<_>>()?;
+    let cold_bytes = COLD_BYTES_PER_SECOND * span.as_secs_f64();
     let (cold, reader) = fill(cluster, PARTITIONS.into(), LARGE_BATCHES, cold_bytes)?;
-    let dirty_bytes = cluster.stored_bytes(&dirty)?;
     let topic = cluster.create_topic(PARTITIONS)?;
     let records = latency::records(&topic.name, RATE, span);
     let probe = Probe::new(cluster, &records)?;
 
-    cluster.configure(&dirty, "cleanup.policy", "compact")?;
-    let (latencies, ()) = beside(|| probe.run(RATE), || reader.read_at(COLD_BYTES_PER_SECOND))?;
-    let left = cluster.stored_bytes(&dirty)?;
-    ensure!(left < dirty_bytes, "nothing was compacted during the run");
-    [topic, cold, dirty].iter().try_for_each(|topic| cluster.delete_topic(topic))?;
+    let compact = || {
+        let start = Instant::now();
+        dirty.iter().zip(0..).try_for_each(|(topic, turn)| {
+            sleep(start + COMPACTION_INTERVAL * turn - Instant::now());
+            cluster.configure(topic, "cleanup.policy", "compact")
+        })
+    };
+    let neighbours = || beside(|| reader.read_at(COLD_BYTES_PER_SECOND), compact);
+    let (latencies, _) = beside(|| probe.run(RATE), neighbours)?;
+
+    Reader::check_count(cluster, &records)?;
+    cluster.wait_until("compaction", |cluster| {
+        dirty.iter().try_for_each(|topic| {
+            let left = cluster.stored_bytes(topic)? as f64 / cluster.size() as f64;
+            ensure!(left < DIRTY_BYTES / 2.0, "{} still has {left} bytes", topic.name);
+            Ok(())
+        })
+    })?;
+    [topic, cold].iter().chain(&dirty).try_for_each(|topic| cluster.delete_topic(topic))?;
     Ok(latencies)
 }
 

@@ -1,5 +1,7 @@
 //! As much as the brokers will take, from the generator.
 
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
 use klamm_wire::batch::Compression;
 
@@ -151,13 +153,16 @@ pub(crate) fn run(
     let step = (requests / scale.divisor / STEPS).next_multiple_of(producers);
     let step_bytes = cluster.size() * step * batches_per_request * generator.batch_bytes();
     let mut ballast = Ballast::new(cluster.site(), STEPS * step_bytes)?;
+    let mut pause = Duration::ZERO;
     let writing = Cost::of(cluster, || {
         (0..STEPS).try_for_each(|_| {
+            let start = Instant::now();
             ballast.release(step_bytes)?;
+            pause += start.elapsed();
             generator.write(step, batches_per_request)
         })
     })?;
-    let reading = Cost::of(cluster, || generator.read())?;
+    let (writing, reading) = (writing.less(pause), Cost::of(cluster, || generator.read())?);
     cluster.delete_topic(&topics[0])?;
 
     let all = case.unit.count(&generator);
