@@ -15,10 +15,12 @@ pub enum Stream {
 }
 
 impl Stream {
-    /// Waits until the socket has bytes to read, or is at its end. It reads none.
+    /// Waits until there are bytes to read, or the stream is at its end. It reads none.
     pub async fn more(&self) -> io::Result<()> {
         let socket = match self {
             Self::Plain(socket) => socket,
+            // TLS may have taken them from the socket already, along with what was last read.
+            Self::Tls(stream) if !stream.get_ref().1.wants_read() => return Ok(()),
             Self::Tls(stream) => stream.get_ref().0,
         };
         socket.peek(&mut [0]).await.map(drop)

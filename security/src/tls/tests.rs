@@ -1,12 +1,15 @@
 use std::path::Path;
+use std::time::Duration;
 
 use klamm_config::{ClientAuth, Identity, Pem, TlsConfig};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType, IsCa, KeyPair,
 };
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
 use super::*;
+use crate::Stream;
 
 struct Ca(CertifiedIssuer<'static, KeyPair>);
 
@@ -41,18 +44,46 @@ fn with(pem: &str) -> TlsConfig {
     TlsConfig { identity: identity(Pem::Text(pem.into())), ..TlsConfig::default() }
 }
 
-/// The client's principal, or else the error of the end that refused.
-async fn shake_hands(
+/// The client's end, the server's end and the client's principal, or else the error of the end that
+/// refused.
+async fn connect(
     acceptor: &TlsAcceptor,
     client: &TlsConfig,
     host: &str,
-) -> Result<String, String> {
+) -> Result<(Stream, Stream, String), String> {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let socket = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
     let connector = TlsConnector::new(client).unwrap();
     let accept = acceptor.accept(listener.accept().await.unwrap().0);
     let (connected, accepted) = tokio::join!(connector.connect(host, socket), accept);
-    connected.and(accepted).map(|(_, it)| it.name().to_owned()).map_err(|it| it.to_string())
+    let connected = connected.map_err(|it| it.to_string())?;
+    let (accepted, principal) = accepted.map_err(|it| it.to_string())?;
+    Ok((connected, accepted, principal.name().to_owned()))
+}
+
+async fn shake_hands(
+    acceptor: &TlsAcceptor,
+    client: &TlsConfig,
+    host: &str,
+) -> Result<String, String> {
+    connect(acceptor, client, host).await.map(|(.., principal)| principal)
+}
+
+#[tokio::test]
+async fn bytes_that_are_decrypted_but_not_yet_read_count_as_more() {
+    let ca = Ca::new();
+    let acceptor = TlsAcceptor::new(&with(&ca.issue(&[]).concat())).unwrap();
+    let client = TlsConfig { trust: ca.trust(), ..TlsConfig::default() };
+    let (mut client, mut server, _) = connect(&acceptor, &client, "localhost").await.unwrap();
+    client.write_all(&[1, 2]).await.unwrap();
+    client.flush().await.unwrap();
+
+    let has_more =
+        async |it: &Stream| tokio::time::timeout(Duration::ZERO, it.more()).await.is_ok();
+    assert_eq!(server.read_u8().await.unwrap(), 1);
+    assert!(has_more(&server).await);
+    assert_eq!(server.read_u8().await.unwrap(), 2);
+    assert!(!has_more(&server).await);
 }
 
 #[tokio::test]
