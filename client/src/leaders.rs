@@ -23,12 +23,23 @@ pub(crate) struct Leader {
     pub(crate) topic_id: TopicId,
 }
 
+impl Leader {
+    /// Epochs start again in a topic that is made anew, and without an id it cannot be told from the old.
+    fn was_deposed_by(&self, other: &Self) -> bool {
+        let is_same_topic = self.topic_id == other.topic_id && self.topic_id != TopicId::default();
+        is_same_topic && self.epoch.zip(other.epoch).is_some_and(|(own, other)| own < other)
+    }
+}
+
 type Lookup = (HashSet<TopicPartition>, Result<MetadataResponse, ClientError>);
 
 pub(crate) struct Leaders {
     cluster: Cluster,
     creates_topics: bool,
     known: HashMap<TopicPartition, (Leader, Instant)>,
+    /// Outlasts faults. A broker that is behind may name a deposed leader, which would refuse a retry
+    /// as out of order though the log has it (KIP-320).
+    newest: HashMap<TopicPartition, Leader>,
     wanted: HashSet<TopicPartition>,
     /// Why each partition last failed, until it succeeds.
     faults: HashMap<TopicPartition, Arc<ClientError>>,
@@ -50,6 +61,7 @@ impl Leaders {
             cluster,
             creates_topics,
             known: HashMap::new(),
+            newest: HashMap::new(),
             wanted: HashSet::new(),
             faults: HashMap::new(),
             trouble: None,
@@ -118,10 +130,18 @@ impl Leaders {
                 Ok(leader_in(topic, &partition)?)
             });
             match leader {
-                Ok(leader) => drop(self.known.insert(partition, (leader, Instant::now()))),
+                Ok(leader) => self.learn(partition, leader),
                 Err(fault) => self.set_fault(&partition, fault),
             }
         }
+    }
+
+    fn learn(&mut self, partition: TopicPartition, named: Leader) {
+        let newest = self.newest.entry(partition.clone()).or_insert(named);
+        if !named.was_deposed_by(newest) {
+            *newest = named;
+        }
+        self.known.insert(partition, (*newest, Instant::now()));
     }
 
     fn start_lookup(&mut self) {
@@ -165,4 +185,35 @@ fn leader_in(topic: &MetadataTopic, partition: &TopicPartition) -> Result<Leader
         epoch: found.leader_epoch,
         topic_id: topic.topic_id.unwrap_or_default(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ClientConfig;
+
+    /// The leader in use after lookups that name these, as (node, epoch, topic id), each after a fault.
+    fn believed(named: &[(i32, i32, u8)]) -> i32 {
+        let mut leaders = Leaders::new(Cluster::new(ClientConfig::new(Vec::new(), "test")), false);
+        let partition = TopicPartition::new("orders", 0);
+        for &(id, epoch, topic) in named {
+            leaders.set_fault(&partition, Arc::new(ClientError::NoLeader(partition.clone())));
+            let (epoch, topic_id) = (LeaderEpoch::from_wire(epoch), TopicId([topic; 16]));
+            leaders.learn(partition.clone(), Leader { id: NodeId(id), epoch, topic_id });
+        }
+        leaders.get(&partition).unwrap().unwrap().id.0
+    }
+
+    #[test]
+    fn a_deposed_leader_is_not_believed() {
+        assert_eq!(believed(&[(1, 4, 7), (2, 5, 7)]), 2);
+        assert_eq!(believed(&[(1, 4, 7), (2, 5, 7), (1, 4, 7)]), 2);
+    }
+
+    #[test]
+    fn epochs_count_only_within_one_topic() {
+        assert_eq!(believed(&[(2, 5, 7), (1, 0, 8)]), 1, "the topic was made anew");
+        assert_eq!(believed(&[(2, 5, 0), (1, 0, 0)]), 1, "the brokers give no topic ids");
+        assert_eq!(believed(&[(2, 5, 7), (1, -1, 7)]), 1, "the broker gives no epoch");
+    }
 }

@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use klamm_wire::messages::*;
-use klamm_wire::{ErrorCode, Request, Str};
+use klamm_wire::{ErrorCode, LeaderEpoch, Request, Str, TopicId};
 
 use crate::{Connection, Group, Protocol, Topic, wait};
 
@@ -36,6 +36,8 @@ pub struct Router {
     brokers: Vec<SocketAddr>,
     protocol: Protocol,
     routes: HashMap<Destination, SocketAddr>,
+    /// The highest seen of each partition.
+    epochs: HashMap<(Option<TopicId>, i32), Option<LeaderEpoch>>,
     connections: HashMap<SocketAddr, Connection>,
 }
 
@@ -43,7 +45,8 @@ impl Router {
     /// `bootstrap` has every broker. `protocol` decides the versions of the requests.
     pub fn new(bootstrap: &str, protocol: Protocol) -> Self {
         let brokers = bootstrap.split(',').map(|one| one.parse().expect("an address")).collect();
-        Self { brokers, protocol, routes: HashMap::new(), connections: HashMap::new() }
+        let (routes, epochs, connections) = Default::default();
+        Self { brokers, protocol, routes, epochs, connections }
     }
 
     pub fn protocol(&self) -> Protocol {
@@ -92,8 +95,13 @@ impl Router {
             MetadataRequest { topics, allow_auto_topic_creation: false, ..Default::default() };
         let MetadataResponse { brokers, topics, .. } = self.exchange(self.brokers[0], &request)?;
         let partition = topics[0].partitions.iter().find(|it| it.partition_index == index);
-        let leader = partition.and_then(|partition| partition.leader_id);
-        let broker = brokers.into_iter().find(|broker| Some(broker.node_id) == leader);
+        // As in Kafka's clients (KIP-320): a deposed leader would refuse sound writes as out of order.
+        let newest = self.epochs.entry((topics[0].topic_id, index)).or_default();
+        let Some(partition) = partition.filter(|it| it.leader_epoch >= *newest) else {
+            return Ok(None);
+        };
+        *newest = partition.leader_epoch;
+        let broker = brokers.into_iter().find(|broker| Some(broker.node_id) == partition.leader_id);
         Ok(broker.map(|broker| (broker.host, broker.port)))
     }
 

@@ -2,14 +2,15 @@
 //!
 //! Each test runs in a [`sandbox`], and builds a [`lab`] there. `schedule` goes through every
 //! [`fault`] in a seeded order while [`workloads`] run, and then [`beyond`] the promise. `disk_trouble`
-//! has what a schedule would meet only by luck, `log_dirs` a node with two disks, and `mixed` nodes of
-//! two releases.
+//! and `deposed` have what a schedule would meet only by luck, `log_dirs` a node with two disks, and
+//! `mixed` nodes of two releases.
 //!
 //! It needs root, and the programs that `scripts/test faults` installs.
 
 #![cfg(test)]
 
 mod beyond;
+mod deposed;
 mod disk;
 mod disk_trouble;
 mod fault;
